@@ -1,0 +1,1 @@
+"""Keep the voice of the person on camera."""

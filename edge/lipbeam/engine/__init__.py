@@ -1,0 +1,1 @@
+"""The streaming engine. It does no I/O and has no clock."""

@@ -1,0 +1,61 @@
+"""Read a video as upright RGB pictures with their times."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import av
+import numpy as np
+from av.container import InputContainer
+from av.video.reformatter import VideoReformatter
+
+from lipbeam.errors import LipbeamError
+from lipbeam.io.container import check_whole, open_media, start_s
+from lipbeam.kernel import Picture
+
+MAX_SIDE = 8192
+WORKING_SIDE = 1280  # larger pictures are reduced to this: the face models would see no more in them
+USUAL_FRAME_RATE = 25
+
+
+def picture_stream(container: InputContainer, path: Path) -> av.VideoStream:
+    """The first moving picture. A cover image is not one."""
+    for stream in container.streams.video:
+        if not stream.disposition & av.stream.Disposition.attached_pic:
+            return stream
+    raise LipbeamError(f"{path} has no video; give a video of the talker.")
+
+
+class VideoFile:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        check_whole(path)
+        with open_media(path) as container:
+            stream = picture_stream(container, path)
+            if stream.codec_context is None:
+                raise LipbeamError(f"{path} has video in a format that cannot be decoded; convert it to MP4.")
+            if max(stream.width, stream.height) > MAX_SIDE:
+                raise LipbeamError(
+                    f"{path} is {stream.width}x{stream.height}; the limit is {MAX_SIDE} pixels a side."
+                )
+            self.start_s = start_s(container)
+            self.duration_s = container.duration / av.time_base if container.duration else None
+
+    def frames(self, origin_s: float | None = None) -> Iterator[tuple[float, Picture]]:
+        """Each frame's time and picture. Times count from `origin_s`, by default the file's start."""
+        origin_s = self.start_s if origin_s is None else origin_s
+        reformatter = VideoReformatter()
+        with open_media(self.path) as container:
+            stream = picture_stream(container, self.path)
+            stream.thread_count = 1  # more threads cost more CPU, and decoding is not what takes the time
+            period_s = 1 / float(stream.guessed_rate or USUAL_FRAME_RATE)
+            previous_s = None
+            for frame in container.decode(stream):
+                stamp_s = self.start_s if frame.pts is None else frame.time
+                if previous_s is not None and stamp_s <= previous_s:  # AVI and raw streams may have no times
+                    stamp_s = previous_s + period_s
+                previous_s = stamp_s
+                scale = min(WORKING_SIDE / max(frame.width, frame.height), 1)
+                width, height = max(round(frame.width * scale), 1), max(round(frame.height * scale), 1)
+                picture = reformatter.reformat(frame, width, height, "rgb24", threads=1).to_ndarray()
+                upright = np.rot90(picture, round(frame.rotation / 90))
+                yield stamp_s - origin_s, np.ascontiguousarray(upright, np.uint8)

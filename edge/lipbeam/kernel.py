@@ -1,0 +1,27 @@
+"""How every hot loop is compiled, and the array types that the loops take."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Float32 = NDArray[np.float32]
+Float64 = NDArray[np.float64]
+Complex64 = NDArray[np.complex64]
+Complex128 = NDArray[np.complex128]
+Bool = NDArray[np.bool_]
+Picture = NDArray[np.uint8]  # (height, width, 3), RGB
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# What lets sums vectorise. The flags that assume there is no NaN or infinity stay off.
+FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first call and keep the result on disk."""
+    return cast(
+        Function, numba.njit(function, cache=True, nogil=True, fastmath=FAST_MATH, error_model="numpy")
+    )

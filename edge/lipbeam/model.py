@@ -1,0 +1,67 @@
+"""The model file: every trained array in one versioned .npz, without pickle."""
+
+import zipfile
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+from tokenize import TokenError
+
+import numpy as np
+
+from lipbeam.arrays import flatten, unflatten
+from lipbeam.errors import LipbeamError
+from lipbeam.vvad.flow import FlowModel
+
+FORMAT_VERSION = 1
+MAX_BYTES = 16 * 2**20
+
+# A wheel has the folder inside the package; a checkout has it at its root.
+PACKAGE = Path(__file__).parent
+SHIPPED = PACKAGE / "models" if (PACKAGE / "models").is_dir() else PACKAGE.parents[1] / "models"
+SHIPPED_MODEL = SHIPPED / "lipbeam.npz"
+
+READING_FAULTS = (OSError, EOFError, ValueError, RuntimeError, MemoryError, TokenError, SyntaxError)
+
+
+@dataclass(frozen=True)
+class Model:
+    flow: FlowModel
+
+    def save(self, path: Path) -> None:
+        """Entries carry no date, so the same arrays give the same bytes."""
+        with zipfile.ZipFile(path, "w") as archive:
+            for name, array in {"format_version": np.array(FORMAT_VERSION), **flatten(self)}.items():
+                with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w") as entry:
+                    np.lib.format.write_array(entry, array, allow_pickle=False)
+
+
+def read_arrays(path: Path) -> dict[str, np.ndarray]:
+    with zipfile.ZipFile(path) as archive:
+        if sum(entry.file_size for entry in archive.infolist()) > MAX_BYTES:
+            raise LipbeamError(f"{path} holds more than the {MAX_BYTES >> 20} MB that a model may.")
+        return {
+            name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name), allow_pickle=False)
+            for name in archive.namelist()
+        }
+
+
+def load_model(path: Path | str | None = None) -> Model:
+    """The model in `path`, or the shipped one, with every array checked."""
+    path = Path(path or SHIPPED_MODEL)
+    if not path.is_file():
+        raise LipbeamError(f"{path} does not exist; give the .npz file that `lipbeam-tools train` wrote.")
+    try:
+        arrays = read_arrays(path)
+    except (*READING_FAULTS, zipfile.BadZipFile, zlib.error) as error:
+        raise LipbeamError(f"{path} is damaged or not a lipbeam model; copy or train it again.") from error
+    version = arrays.get("format_version", np.array(None)).tolist()
+    if not isinstance(version, int):
+        raise LipbeamError(f"{path} is not a lipbeam model: it has no format version.")
+    if version != FORMAT_VERSION:
+        raise LipbeamError(
+            f"{path} has format {version}, and this lipbeam reads {FORMAT_VERSION}; upgrade it."
+        )
+    try:
+        return unflatten(Model, arrays)
+    except ValueError as fault:
+        raise LipbeamError(f"{path} is damaged: {fault}; copy or train it again.") from None

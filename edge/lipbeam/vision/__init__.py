@@ -1,0 +1,1 @@
+"""Face tracking and the features of the mouth."""

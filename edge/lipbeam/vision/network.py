@@ -1,0 +1,51 @@
+"""Run one of the face models on a square of the picture."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ai_edge_litert.interpreter import Interpreter
+
+from lipbeam.errors import LipbeamError
+from lipbeam.kernel import Float32, Picture
+from lipbeam.vision.warp import warp
+
+FOLDER = Path(__file__).parent / "networks"
+
+
+@contextmanager
+def stderr_muted() -> Iterator[None]:
+    """LiteRT announces its delegate from C++, and has no setting to stop that."""
+    saved = os.dup(2)
+    try:
+        with Path(os.devnull).open("w") as null:
+            os.dup2(null.fileno(), 2)
+        yield
+    finally:
+        os.dup2(saved, 2)
+        os.close(saved)
+
+
+class Network:
+    def __init__(self, name: str, black: float) -> None:
+        """`black` is the input value of a black pixel; white is 1."""
+        path = FOLDER / f"{name}.tflite"
+        try:
+            with stderr_muted():
+                self._interpreter = Interpreter(str(path), num_threads=1)
+                self._interpreter.allocate_tensors()
+        except (ValueError, RuntimeError) as error:
+            raise LipbeamError(f"{path} is missing or damaged; install lipbeam again.") from error
+        (details,) = self._interpreter.get_input_details()
+        self.n_pixels = int(details["shape"][1])
+        self._input = self._interpreter.tensor(details["index"])
+        self._outputs = [output["index"] for output in self._interpreter.get_output_details()]
+        self._black = black
+
+    def __call__(self, picture: Picture, affine: Float32, n_subsamples: int = 1) -> list[Float32]:
+        warp(picture, affine, n_subsamples, (1 - self._black) / 255, self._input()[0])
+        if self._black:
+            self._input()[0] += self._black
+        self._interpreter.invoke()
+        return [self._interpreter.get_tensor(index) for index in self._outputs]

@@ -1,0 +1,55 @@
+"""Follow faces from frame to frame."""
+
+import itertools
+import math
+from dataclasses import dataclass
+
+from lipbeam.kernel import Float32, Picture
+from lipbeam.vision.finder import Box, far_finder, near_finder
+from lipbeam.vision.mesh import FaceMesh, box_around
+
+MAX_FACES = 3
+SEARCH_PERIOD_S = 0.3  # while a face is followed: how soon a newcomer is seen, against the finders' cost
+MIN_FACE_PIXELS = 24
+
+
+@dataclass(frozen=True)
+class Face:
+    identity: int  # the same for as long as the face is followed without a break
+    landmarks: Float32  # (468, 3)
+    box: Box
+
+
+class FaceTracker:
+    """Runs the mesh where each face last was, and now and then searches for new ones."""
+
+    def __init__(self) -> None:
+        self._mesh = FaceMesh()
+        self._finders = itertools.cycle([near_finder(), far_finder()])
+        self._identities = itertools.count()
+        self._faces: list[Face] = []
+        self._searched_s = -math.inf
+
+    def __call__(self, picture: Picture, time_s: float) -> list[Face]:
+        """The largest MAX_FACES faces in view, largest first."""
+        known, self._faces = self._faces, []
+        for face in known:
+            self._follow(picture, face.box, face.identity)
+        if len(self._faces) < max(len(known), 1) or time_s - self._searched_s >= SEARCH_PERIOD_S:
+            self._searched_s = time_s
+            for box in next(self._finders)(picture):
+                # The finder's box is rough, so the mesh runs twice: its first answer frames its second.
+                if self._is_wanted(box) and (rough := self._mesh(picture, box)) is not None:
+                    self._follow(picture, box_around(rough), next(self._identities))
+        self._faces = sorted(self._faces, key=lambda face: -face.box.side)[:MAX_FACES]
+        return self._faces
+
+    def _follow(self, picture: Picture, box: Box, identity: int) -> None:
+        landmarks = self._mesh(picture, box)
+        if landmarks is not None and self._is_wanted(box := box_around(landmarks)):
+            self._faces.append(Face(identity, landmarks, box))
+
+    def _is_wanted(self, box: Box) -> bool:
+        larger = sum(face.box.side >= box.side for face in self._faces)
+        is_new = not any(box.overlaps(face.box) for face in self._faces)
+        return is_new and larger < MAX_FACES and box.side >= MIN_FACE_PIXELS

@@ -1,0 +1,54 @@
+"""The thesis's decision rule (5.3.1): speech is whatever an HMM of silence finds unlikely."""
+
+import math
+from collections import deque
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+from lipbeam.arrays import require
+from lipbeam.kernel import Float32
+from lipbeam.vvad.hmm import Hmm
+
+MAX_FRAMES = 250
+
+
+@dataclass(frozen=True)
+class Threshold:
+    """Turns a detector's score into a speech probability, which is 0.5 at the threshold."""
+
+    score: float
+    slope: float
+
+    def __post_init__(self) -> None:
+        require(self.slope > 0, "slope is not positive")
+
+    def probability(self, score: float) -> float:
+        return float(expit(self.slope * (score - self.score)))
+
+
+@dataclass(frozen=True)
+class SilenceModel:
+    hmm: Hmm
+    window_frames: float
+    smoothing_frames: float
+
+    def __post_init__(self) -> None:
+        require(1 <= self.window_frames <= MAX_FRAMES, "window_frames is out of range")
+        require(1 <= self.smoothing_frames <= MAX_FRAMES, "smoothing_frames is out of range")
+
+
+class SilenceScorer:
+    """How unlike silence the last few frames are."""
+
+    def __init__(self, model: SilenceModel) -> None:
+        self._hmm = model.hmm
+        self._window: deque[Float32] = deque(maxlen=round(model.window_frames))
+        self._surprises: deque[float] = deque(maxlen=round(model.smoothing_frames))
+
+    def __call__(self, features: Float32) -> float:
+        self._window.append(features)
+        self._surprises.append(-self._hmm.log_likelihood(np.array(self._window)) / len(self._window))
+        # Surprise grows with the square of the motion; asinh keeps loud speech from swamping the scale.
+        return math.asinh(sum(self._surprises) / len(self._surprises))

@@ -1,0 +1,1 @@
+"""Desktop tools for lipbeam: the demo, training and measurement."""

@@ -1,0 +1,1 @@
+"""Fit the arrays that the runtime loads."""
