@@ -3,6 +3,7 @@
 import zipfile
 import zlib
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
 from tokenize import TokenError
 
@@ -45,7 +46,7 @@ def read_arrays(path: Path) -> dict[str, np.ndarray]:
         }
 
 
-def load_model(path: Path | str | None = None) -> Model:
+def load_model(path: str | PathLike[str] | None = None) -> Model:
     """The model in `path`, or the shipped one, with every array checked."""
     path = Path(path or SHIPPED_MODEL)
     if not path.is_file():

@@ -6,6 +6,7 @@ from scipy import fft
 from lipbeam.kernel import Complex64, Float32
 
 RATE = 16_000  # of everything inside the engine
+BLOCK = RATE // 100  # the audio path works on 10 ms at a time
 
 
 def hann(n_samples: int) -> Float32:

@@ -40,10 +40,8 @@ class VideoFile:
             self.start_s = start_s(container)
             self.duration_s = container.duration / av.time_base if container.duration else None
 
-    def frames(self, origin_s: float | None = None) -> Iterator[tuple[float, Picture]]:
-        """Each frame's time and picture. Times count from `origin_s`, by default the file's start."""
-        origin_s = self.start_s if origin_s is None else origin_s
-        reformatter = VideoReformatter()
+    def decoded(self, origin_s: float) -> Iterator[tuple[float, av.VideoFrame]]:
+        """Each frame as stored, and its time since `origin_s`, which always rises."""
         with open_media(self.path) as container:
             stream = picture_stream(container, self.path)
             stream.thread_count = 1  # more threads cost more CPU, and decoding is not what takes the time
@@ -54,8 +52,13 @@ class VideoFile:
                 if previous_s is not None and stamp_s <= previous_s:  # AVI and raw streams may have no times
                     stamp_s = previous_s + period_s
                 previous_s = stamp_s
-                scale = min(WORKING_SIDE / max(frame.width, frame.height), 1)
-                width, height = max(round(frame.width * scale), 1), max(round(frame.height * scale), 1)
-                picture = reformatter.reformat(frame, width, height, "rgb24", threads=1).to_ndarray()
-                upright = np.rot90(picture, round(frame.rotation / 90))
-                yield stamp_s - origin_s, np.ascontiguousarray(upright, np.uint8)
+                yield stamp_s - origin_s, frame
+
+    def frames(self, origin_s: float | None = None) -> Iterator[tuple[float, Picture]]:
+        """Each frame's time and picture. Times count from `origin_s`, by default the file's start."""
+        reformatter = VideoReformatter()
+        for time_s, frame in self.decoded(self.start_s if origin_s is None else origin_s):
+            scale = min(WORKING_SIDE / max(frame.width, frame.height), 1)
+            width, height = max(round(frame.width * scale), 1), max(round(frame.height * scale), 1)
+            picture = reformatter.reformat(frame, width, height, "rgb24", threads=1).to_ndarray()
+            yield time_s, np.ascontiguousarray(np.rot90(picture, round(frame.rotation / 90)), np.uint8)

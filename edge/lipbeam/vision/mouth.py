@@ -30,9 +30,9 @@ class Mouth:
 
     @property
     def opening(self) -> float:
-        """The gap between the lips, as a share of the eyes' span."""
-        gaps = self.inner_lip[16:13:-1, 1] - self.inner_lip[4:7, 1]
-        return max(float(gaps.sum()) / (3 * PIXELS_PER_UNIT), 0.0)
+        """The lips' height as a share of the eyes' span. The mesh finds their outer edge best."""
+        heights = self.outer_lip[16:13:-1, 1] - self.outer_lip[4:7, 1]
+        return float(heights.sum()) / (3 * PIXELS_PER_UNIT)
 
 
 @kernel

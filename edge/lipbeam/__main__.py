@@ -1,0 +1,3 @@
+from lipbeam.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,40 @@
+"""All that the engine's three parts tell each other."""
+
+from dataclasses import dataclass
+
+from lipbeam.kernel import Float32
+
+
+@dataclass(frozen=True)
+class FaceCue:
+    seat: int  # from 0; a face keeps its seat when it is lost and found again
+    speech: float  # probability
+    opening: float  # the lips' height, as a share of the eyes' span
+    bearing_deg: float | None  # None if the geometry is unknown
+
+
+@dataclass(frozen=True)
+class Cues:
+    """From Vision: the faces that may be heard in one frame, nearest first."""
+
+    time_s: float
+    faces: tuple[FaceCue, ...]
+
+
+@dataclass(frozen=True)
+class Beam:
+    """From the Estimator: the filter that keeps the talker, and how far to trust it.
+
+    The remainder is the first microphone less the filter's output.
+    """
+
+    taps: Float32  # (2, n_taps)
+    seat: int  # the talker's
+    by_lips: tuple[float, float] = (
+        0,
+        0,
+    )  # log-likelihood ratios that the output, or the remainder, is theirs
+    by_place: tuple[float, float] = (0, 0)
+    lone: float = 1.0  # the probability that the two are one source
+    worth_s: float = 0.0  # how much sound the filter rests on
+    misfit: float = 0.0  # above 0 when the room has just changed

@@ -1,0 +1,86 @@
+"""Pictures in, cues out."""
+
+import math
+
+from lipbeam.engine.messages import Cues, FaceCue
+from lipbeam.errors import LipbeamError
+from lipbeam.geometry import Geometry
+from lipbeam.kernel import Picture
+from lipbeam.model import Model
+from lipbeam.vision.mouths import MouthReader, Sighting
+from lipbeam.vision.tracker import MAX_FACES
+from lipbeam.vvad.detectors import Detector, detector_maker
+
+MIN_WIDTH_SHARE = 0.5  # of the nearest face's: a smaller one is a passer-by
+MEMORY_S = (
+    3.0  # for so long the nearest face still counts when it is lost, so a passer-by cannot take its turn
+)
+PICKS = {
+    "largest": lambda sighting: -sighting.face.box.side,
+    "left": lambda sighting: sighting.face.box.x,
+    "right": lambda sighting: -sighting.face.box.x,
+}
+
+
+class Seat:
+    """One face's detector, and where that face last was."""
+
+    def __init__(self, sighting: Sighting, detector: Detector) -> None:
+        self.identity, self.box, self.detector = sighting.face.identity, sighting.face.box, detector
+        self.seen_s = -math.inf
+
+
+class Vision:
+    def __init__(
+        self, model: Model, vad: str | None = None, geometry: Geometry | None = None, face: str | None = None
+    ) -> None:
+        if face is not None and face not in PICKS:
+            raise LipbeamError(f"{face!r} does not pick a face; choose from {', '.join(PICKS)}.")
+        self._model, self._make_detector = model, detector_maker(vad)
+        self._geometry, self._pick = geometry, PICKS[face] if face else None
+        self._reader = MouthReader()
+        self._seats: dict[int, Seat] = {}
+
+    def __call__(self, picture: Picture, time_s: float) -> Cues | None:
+        """The cues of one frame, or None if it came too soon after the last to be read."""
+        sightings = self._reader(picture, time_s)
+        if sightings is None:
+            return None
+        numbers = self._seat(sightings, time_s)
+        recent = [seat.box.side for seat in self._seats.values() if time_s - seat.seen_s < MEMORY_S]
+        near = [s for s in sightings if s.face.box.side >= MIN_WIDTH_SHARE * max(recent)]
+        if self._pick:
+            near = sorted(near, key=self._pick)[:1]
+        faces = (self._cue(numbers[sighting.face.identity], sighting, picture.shape[1]) for sighting in near)
+        return Cues(time_s, tuple(faces))
+
+    def _cue(self, number: int, sighting: Sighting, width: int) -> FaceCue:
+        detector = self._seats[number].detector
+        speech = detector.threshold.probability(detector.score(sighting.mouth, sighting.period_s))
+        position = 2 * sighting.face.box.x / width - 1
+        bearing_deg = self._geometry.bearing_deg(position) if self._geometry else None
+        return FaceCue(number, speech, sighting.mouth.opening, bearing_deg)
+
+    def _seat(self, sightings: list[Sighting], time_s: float) -> dict[int, int]:
+        """The seat of each identity. A new one takes the nearest empty seat of its size, else an unused one."""
+        identities = {sighting.face.identity for sighting in sightings}
+        numbers = {
+            seat.identity: number for number, seat in self._seats.items() if seat.identity in identities
+        }
+        for sighting in sightings:
+            face = sighting.face
+            if face.identity not in numbers:
+                empty = [number for number in range(MAX_FACES) if number not in numbers.values()]
+                numbers[face.identity] = min(empty, key=lambda number: self._gap(number, sighting))
+                self._seats[numbers[face.identity]] = Seat(sighting, self._make_detector(self._model))
+            seat = self._seats[numbers[face.identity]]
+            seat.box, seat.seen_s = face.box, time_s
+        return numbers
+
+    def _gap(self, number: int, sighting: Sighting) -> float:
+        """In face widths. An unused seat is further than any that the face may have left."""
+        if number not in self._seats:
+            return 100.0
+        was, box = self._seats[number].box, sighting.face.box
+        other_size = min(was.side, box.side) < MIN_WIDTH_SHARE * max(was.side, box.side)
+        return math.hypot(was.x - box.x, was.y - box.y) / box.side + 100 * other_size

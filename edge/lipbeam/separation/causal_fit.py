@@ -1,0 +1,56 @@
+"""Turn a long-frame filter, which looks far ahead, into FIR taps that look ahead a few milliseconds."""
+
+import numpy as np
+from scipy import fft, ndimage
+
+from lipbeam.kernel import Complex64, Float32
+from lipbeam.separation.hermitian import correlate, inverse, loaded
+from lipbeam.separation.history import FRAME, N_BINS
+
+LOOK_AHEAD = 192  # 12 ms: what the post-filter's 20 ms frames leave of 32
+N_TAPS = 4000
+N_STEPS = 16  # of conjugate gradients for each update; each costs four FFTs
+LOADING = 1e-4  # keeps the taps small where the microphones hear the same
+DELAY = np.exp(-2j * np.pi * np.arange(N_BINS) * LOOK_AHEAD / FRAME).astype(np.complex64)
+
+
+def first_microphone() -> Float32:
+    """The taps that change nothing."""
+    taps = np.zeros((2, N_TAPS), np.float32)
+    taps[0, LOOK_AHEAD] = 1
+    return taps
+
+
+def to_taps(spectra: Complex64) -> Float32:
+    return np.ascontiguousarray(fft.irfft(spectra, FRAME)[:, :N_TAPS])
+
+
+def multiply(stack: Float32, taps: Float32) -> Float32:
+    """By the block-Toeplitz matrix whose spectrum is `stack`."""
+    return to_taps(correlate(stack, np.ascontiguousarray(fft.rfft(taps, FRAME)[:, :N_BINS])))
+
+
+def fit_taps(wanted: Complex64, covariance: Float32, start: Float32) -> Float32:
+    """The (2, N_TAPS) taps whose output is nearest to that of `wanted`, on input with this covariance.
+
+    Preconditioned conjugate gradients on the normal equations, from the taps `start`.
+    """
+    covariance = covariance / np.float32(covariance[:2].mean() + 1e-30)
+    system = loaded(covariance, LOADING)
+    system[:2] += 1e-9
+    preconditioner = inverse(loaded(ndimage.uniform_filter1d(system.astype(np.float64), 9), 2e-3))
+    taps = start.copy()
+    residual = to_taps(correlate(covariance, wanted) * DELAY) - multiply(system, taps)
+    direction, previous = np.zeros_like(taps), 1.0
+    for _ in range(N_STEPS):
+        descent = multiply(preconditioner, residual)
+        slope = float(np.vdot(residual, descent))
+        if slope < 1e-12:
+            break
+        direction = descent + slope / previous * direction
+        change = multiply(system, direction)
+        step = slope / float(np.vdot(direction, change))
+        taps += step * direction
+        residual -= step * change
+        previous = slope
+    return taps

@@ -1,0 +1,36 @@
+"""Notice that the filter no longer fits the room, because someone has moved or joined."""
+
+import numpy as np
+
+from lipbeam.kernel import Complex64, Float32, kernel
+from lipbeam.separation.history import N_FRAMES, History
+from lipbeam.separation.iva import planes, separate
+
+N_COMPARED = 3  # frames in each of two groups: more are surer and slower
+N_RECENT = 2 * N_COMPARED + 2  # with a gap, so that the groups share next to no sound
+FIRST_BIN, LAST_BIN = 100, 2100  # 200 Hz to 4 kHz
+
+
+@kernel
+def phase_agreement(spectra: Float32, rows: np.ndarray, talker: Complex64) -> float:
+    """How alike the phase between the two outputs is in the first and the last N_COMPARED rows."""
+    sums = np.zeros((2, 2, LAST_BIN), np.float32)
+    outputs, talker_planes = np.empty(spectra.shape[1:], np.float32), planes(talker)
+    for group in range(2):
+        for row in rows[group * (len(rows) - N_COMPARED) :][:N_COMPARED]:
+            separate(spectra[row], talker_planes, outputs)
+            for f in range(FIRST_BIN, LAST_BIN):
+                a, b, c, d = outputs[0, f], outputs[1, f], outputs[2, f], outputs[3, f]
+                size = np.sqrt(a * a + b * b) * np.sqrt(c * c + d * d) + np.float32(1e-20)
+                sums[group, 0, f] += (a * c + b * d) / size
+                sums[group, 1, f] += (b * c - a * d) / size
+    return (sums[0] * sums[1]).sum() / (N_COMPARED**2 * (LAST_BIN - FIRST_BIN))
+
+
+def misfit(history: History, talker: Complex64) -> float:
+    """About 0 while the outputs are independent. A source that leaks into both drives it toward 1."""
+    if history.n_added < N_RECENT:
+        return 0.0
+    return phase_agreement(
+        history.spectra, np.arange(history.n_added - N_RECENT, history.n_added) % N_FRAMES, talker
+    )

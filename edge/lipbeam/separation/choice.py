@@ -1,0 +1,118 @@
+"""Decide which face is talking and which output of the separator is theirs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+from lipbeam.geometry import Geometry
+from lipbeam.kernel import Float32, Float64
+from lipbeam.separation.evidence import Compass, distance, envelopes, silence_evidence, synchrony_evidence
+from lipbeam.separation.hermitian import plane_wave
+from lipbeam.separation.history import FREQUENCIES_HZ, History
+from lipbeam.separation.iva import Expectation, Separator
+from lipbeam.separation.lips import Lips
+
+HYSTERESIS = 1.0  # the lead in evidence that it takes to change output or face
+SURE = 3.0  # the evidence from the lips alone at which the talker's place is remembered
+MIN_SURE_S = 4.0  # and the sound that it takes to know the place
+RECENT_STEPS = 125  # 4 s, in which the lips must have been speaking
+ONE_PLACE = 0.12  # the distance between covariances below which they are more likely one source than two
+BEARING_WORTH_S = 0.05  # a bearing knows nothing of the room's echoes
+PLACE_WORTH_S = 0.5  # more re-converges sooner when someone else moves, and later when the talker does
+MAX_PLACE_EVIDENCE = 2.0
+MOVED_DEG = 15.0  # a face this far from its remembered place has left it
+
+
+@dataclass(frozen=True)
+class Place:
+    covariance: Float32
+    bearing_deg: float | None
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """For each output, the log-likelihood ratio that it holds the talker's voice."""
+
+    by_lips: Float64
+    by_place: Float64
+    lone: float  # the probability that both outputs are one source
+
+    @property
+    def evidence(self) -> Float64:
+        return self.by_lips + self.by_place
+
+    def swapped(self) -> "Verdict":
+        return Verdict(self.by_lips[::-1], self.by_place[::-1], self.lone)
+
+
+def one_place_evidence(first: Float32, second: Float32) -> float:
+    return -3 * float(np.log(distance(first, second) / ONE_PLACE + 1e-3))
+
+
+class TalkerChoice:
+    def __init__(self, lips: Lips, geometry: Geometry | None) -> None:
+        self.seat = 0
+        self._lips, self._geometry = lips, geometry
+        self._compass = Compass(geometry) if geometry else None
+        self._places: dict[int, Place] = {}
+
+    def expectation(self) -> Expectation:
+        """The talker's place if it has been heard, else their bearing, else straight ahead."""
+        if place := self._place(self.seat):
+            return Expectation(place.covariance, PLACE_WORTH_S)
+        bearing_deg = self._lips.bearings_deg.get(self.seat)
+        if self._geometry is None or bearing_deg is None:
+            return Expectation(plane_wave(0 * FREQUENCIES_HZ), 0.0)
+        return Expectation(
+            plane_wave(2 * np.pi * self._geometry.lead_s(bearing_deg) * FREQUENCIES_HZ), BEARING_WORTH_S
+        )
+
+    def judge(self, history: History, separator: Separator) -> tuple[Verdict, bool]:
+        """The verdict on the outputs in their right order, and whether that took swapping them."""
+        powers, first_step = envelopes(history, separator.talker)
+        steps = first_step + np.arange(powers.shape[1])
+        lone = float(expit(one_place_evidence(*separator.sources)))
+        verdicts = {
+            seat: Verdict(self._by_lips(seat, powers, steps), self._by_place(seat, separator.sources), lone)
+            for seat in self._lips.bearings_deg or [self.seat]
+        }
+        self.seat = max(
+            verdicts, key=lambda seat: verdicts[seat].evidence.max() + HYSTERESIS * (seat == self.seat)
+        )
+        verdict = verdicts[self.seat]
+
+        # A lone source fits both outputs alike. If it is the talker they get the loud one, if not the quiet one.
+        first, second = verdict.evidence
+        first_is_loud = np.tanh(np.log((powers[0].sum() + 1e-20) / (powers[1].sum() + 1e-20)))
+        lead = first - second + lone * 3 * np.tanh(max(first, second)) * first_is_loud
+        if swap := bool(lead < -HYSTERESIS):
+            separator.swap()
+            verdict = verdict.swapped()
+
+        speaking = np.nan_to_num(self._lips.tracks[self.seat].at(steps[-RECENT_STEPS:])[0]).mean() > 0.5
+        if speaking and verdict.by_lips[0] > SURE and history.worth_s > MIN_SURE_S:
+            self._places[self.seat] = Place(separator.sources[0], self._lips.bearings_deg.get(self.seat))
+        return verdict, swap
+
+    def _place(self, seat: int) -> Place | None:
+        place, bearing_deg = self._places.get(seat), self._lips.bearings_deg.get(seat)
+        if place and place.bearing_deg is not None and bearing_deg is not None:
+            return place if abs(bearing_deg - place.bearing_deg) < MOVED_DEG else None
+        return place
+
+    def _by_lips(self, seat: int, powers: Float32, steps: np.ndarray) -> Float64:
+        speech, opening = self._lips.tracks[seat].at(steps)
+        return np.array(
+            [synchrony_evidence(power, opening) + silence_evidence(power, speech) for power in powers]
+        )
+
+    def _by_place(self, seat: int, sources: Float32) -> Float64:
+        evidence = np.zeros(2)
+        bearing_deg = self._lips.bearings_deg.get(seat)
+        if self._compass and bearing_deg is not None:
+            evidence += [self._compass.evidence(source, bearing_deg) for source in sources]
+        if place := self._place(seat):
+            same = [one_place_evidence(source, place.covariance) for source in sources]
+            evidence += np.clip(same, -MAX_PLACE_EVIDENCE, MAX_PLACE_EVIDENCE)
+        return evidence

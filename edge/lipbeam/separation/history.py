@@ -1,0 +1,58 @@
+"""The recent past of the two microphones, as long frames."""
+
+import numpy as np
+
+from lipbeam.audio.stft import RATE, Stft, hann
+from lipbeam.kernel import Float32
+
+FRAME = 8192  # must outlast most of a room's reverberation: 4096 separates 2 dB less
+HOP = FRAME // 4
+N_BINS = FRAME // 2  # without the top bin, so that bands divide them evenly
+N_FRAMES = 188  # 24 s: more is more exact in a still room, and costs time and memory in proportion
+FADE_S = 30.0
+FREQUENCIES_HZ = np.arange(N_BINS, dtype=np.float32) * RATE / FRAME
+
+
+class History:
+    """A ring of frames. Frame n lies in row n % N_FRAMES and ends at sample (n + 1) * HOP."""
+
+    def __init__(self) -> None:
+        self._stft = Stft(hann(FRAME), HOP)
+        self._samples = np.zeros((2, FRAME), np.float32)
+        self._spectra = np.zeros((N_FRAMES, 4, N_BINS), np.float32)
+        self._weights = np.zeros(N_FRAMES, np.float32)
+        self.n_added = 0
+
+    def add(self, hop: Float32) -> None:
+        """hop: (2, HOP), the newest samples"""
+        self._samples = np.concatenate([self._samples[:, HOP:], hop], axis=1)
+        spectrum = self._stft.spectrum(self._samples)[:, :N_BINS]
+        row = self.n_added % N_FRAMES
+        self._spectra[row, ::2], self._spectra[row, 1::2] = spectrum.real, spectrum.imag
+        self._weights *= np.exp(-HOP / RATE / FADE_S)
+        self._weights[row] = hop.any()
+        self.n_added += 1
+
+    def forget(self, n_kept: int, share: float) -> None:
+        """Leave all but the newest `n_kept` frames only this share of their weight."""
+        self.weights[self.numbers < self.n_added - n_kept] *= share
+
+    @property
+    def spectra(self) -> Float32:
+        """(n_frames, 4, N_BINS): the real and imaginary parts of one microphone, then of the other."""
+        return self._spectra[: self.n_added]
+
+    @property
+    def weights(self) -> Float32:
+        return self._weights[: self.n_added]
+
+    @property
+    def numbers(self) -> np.ndarray:
+        """The number of the frame in each row."""
+        newest = self.n_added - 1
+        return newest - (newest - np.arange(len(self.weights))) % N_FRAMES
+
+    @property
+    def worth_s(self) -> float:
+        """How many seconds of fresh sound the weights add up to."""
+        return float(self.weights.sum()) * HOP / RATE

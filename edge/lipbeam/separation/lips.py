@@ -1,0 +1,56 @@
+"""What the lips of each face have done, on the sound's clock."""
+
+import numpy as np
+
+from lipbeam.engine.messages import Cues
+from lipbeam.kernel import Float64
+from lipbeam.separation.evidence import STEP, STEP_S
+from lipbeam.separation.history import FRAME, HOP, N_FRAMES
+
+N_STEPS = (N_FRAMES * HOP + 2 * FRAME) // STEP
+MAX_GAP_S = 0.25  # two sightings further apart say nothing of the time between
+
+
+class LipTrack:
+    """One face's speech probability and lip opening at the middle of each STEP; NaN where it was not seen."""
+
+    def __init__(self) -> None:
+        self._steps = np.full(N_STEPS, -1)
+        self._values = np.zeros((N_STEPS, 2))
+        self._last: tuple[float, Float64] | None = None
+
+    def add(self, time_s: float, speech: float, opening: float) -> None:
+        values = np.array([speech, opening])
+        if self._last and 0 < time_s - self._last[0] <= MAX_GAP_S:
+            before_s, before = self._last
+            for step in range(round(before_s / STEP_S), round(time_s / STEP_S)):
+                share = ((step + 0.5) * STEP_S - before_s) / (time_s - before_s)
+                self._steps[step % N_STEPS] = step
+                self._values[step % N_STEPS] = before + share * (values - before)
+        self._last = time_s, values
+
+    def at(self, steps: np.ndarray) -> Float64:
+        """(2, *steps.shape): speech and opening"""
+        rows = steps % N_STEPS
+        seen = (self._steps[rows] == steps) & (steps >= 0)
+        return np.where(seen, np.moveaxis(self._values[rows], -1, 0), np.nan)
+
+    def speech_in_frames(self, numbers: np.ndarray) -> Float64:
+        """The mean speech probability of each long frame. An unseen face may well be talking."""
+        # The detector answers about a tenth of a second late, so look at the later half of the frame.
+        steps = ((numbers[:, None] + 1) * HOP - FRAME // 2) // STEP + np.arange(6)
+        return np.nan_to_num(self.at(steps)[0], nan=0.7).mean(1)
+
+
+class Lips:
+    """The tracks of all seats, and who was last in view."""
+
+    def __init__(self, n_seats: int) -> None:
+        self.tracks = [LipTrack() for _ in range(n_seats)]
+        self.bearings_deg: dict[int, float | None] = {}  # by seat; kept while no face is in view
+
+    def add(self, cues: Cues) -> None:
+        for face in cues.faces:
+            self.tracks[face.seat].add(cues.time_s, face.speech, face.opening)
+        if cues.faces:
+            self.bearings_deg = {face.seat: face.bearing_deg for face in cues.faces}
