@@ -28,7 +28,7 @@ def check_shapes(part: object, **shapes: tuple[int | str, ...]) -> None:
 
 
 def flatten(part: Any, prefix: str = "") -> dict[str, np.ndarray]:
-    arrays = {}
+    arrays: dict[str, np.ndarray] = {}
     for field in dataclasses.fields(part):
         value = getattr(part, field.name)
         if dataclasses.is_dataclass(value):

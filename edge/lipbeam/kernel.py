@@ -1,14 +1,15 @@
 """How every hot loop is compiled, and the array types that the loops take."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
 import numpy as np
 from numpy.typing import NDArray
 
-Float32 = NDArray[np.float32]
-Float64 = NDArray[np.float64]
+# The names tell the reader the precision. NumPy's own types cannot follow it through arithmetic.
+Float32: TypeAlias = NDArray[np.floating[Any]]
+Float64: TypeAlias = NDArray[np.floating[Any]]
 Complex64 = NDArray[np.complex64]
 Complex128 = NDArray[np.complex128]
 Bool = NDArray[np.bool_]
@@ -22,6 +23,4 @@ FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
 
 def kernel(function: Function) -> Function:
     """Compile on first call and keep the result on disk."""
-    return cast(
-        Function, numba.njit(function, cache=True, nogil=True, fastmath=FAST_MATH, error_model="numpy")
-    )
+    return cast(Function, numba.njit(function, cache=True, nogil=True, fastmath=FAST_MATH, error_model="numpy"))

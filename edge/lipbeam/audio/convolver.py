@@ -1,6 +1,7 @@
 """Long FIR filters with no delay of their own, by partitioned convolution."""
 
 import numpy as np
+from scipy import fft
 
 from lipbeam.audio.stft import BLOCK
 from lipbeam.kernel import Complex64, Float32, kernel
@@ -23,7 +24,7 @@ class BlockSpectra:
         self._pair[:, :BLOCK] = self._pair[:, BLOCK:]
         self._pair[:, BLOCK:] = block
         self._newest = (self._newest - 1) % self._n_kept
-        self._ring[self._newest] = self._ring[self._newest + self._n_kept] = np.fft.rfft(self._pair)
+        self._ring[self._newest] = self._ring[self._newest + self._n_kept] = fft.rfft(self._pair)
         return self._ring[self._newest : self._newest + self._n_kept]
 
 
@@ -40,11 +41,11 @@ def sum_of_products(spectra: Complex64, partitions: Complex64) -> Complex64:
 
 def partitioned(taps: Float32) -> Complex64:
     pieces = taps.reshape(len(taps), -1, BLOCK).swapaxes(0, 1)
-    return np.ascontiguousarray(np.fft.rfft(pieces, 2 * BLOCK), np.complex64)
+    return np.ascontiguousarray(fft.rfft(pieces, 2 * BLOCK), np.complex64)
 
 
 def filtered(spectra: Complex64, partitions: Complex64) -> Float32:
-    return np.fft.irfft(sum_of_products(spectra, partitions))[BLOCK:].astype(np.float32, copy=False)
+    return fft.irfft(sum_of_products(spectra, partitions))[BLOCK:]
 
 
 class Convolver:

@@ -6,6 +6,8 @@ from collections import deque
 import numpy as np
 from numpy.typing import ArrayLike
 
+from lipbeam.audio.finisher import Finisher
+from lipbeam.audio.postfilter import PostFilter
 from lipbeam.audio.stft import BLOCK, RATE
 from lipbeam.engine.audio_path import AudioPath, State
 from lipbeam.engine.estimator import Estimator
@@ -22,11 +24,12 @@ MAX_AMPLITUDE = 1e5  # keeps every product of powers inside float32
 class Engine:
     """Give it `Vision`'s cues and the microphones at 16 kHz, in pieces of any size; it gives back the talker."""
 
-    def __init__(self, geometry: Geometry | None = None) -> None:
-        self._estimator, self._path = Estimator(geometry), AudioPath()
+    def __init__(self, geometry: Geometry | None = None, finisher: Finisher | None = None) -> None:
+        """The last stage is the shipped post-filter, unless another `finisher` is given."""
+        self._estimator, self._path = Estimator(geometry), AudioPath(geometry, finisher or PostFilter())
         self._cues: deque[Cues] = deque()
         self._beams: deque[tuple[int, Beam]] = deque()
-        self._waiting = np.zeros((2, 0), np.float32)
+        self._waiting = np.zeros((3, 0), np.float32)
         self._clock = 0  # samples processed
         self._n_given = 0
 
@@ -39,19 +42,20 @@ class Engine:
         if cues is not None:
             self._cues.append(cues)
 
-    def process(self, microphones: ArrayLike) -> Float32:
-        """(n_samples, 2) -> the output that is ready. Joined, the outputs line up with the input."""
-        samples = np.asarray(microphones)
-        if samples.ndim != 2 or samples.shape[1] != 2 or samples.dtype.kind != "f":
-            raise LipbeamError(
-                f"the engine takes floats of shape (n_samples, 2), not {samples.dtype} {samples.shape}."
-            )
-        finite = (
-            np.nan_to_num(samples.T, posinf=0, neginf=0)
-            .astype(np.float64)
-            .clip(-MAX_AMPLITUDE, MAX_AMPLITUDE)
-        )
-        joined = np.concatenate([self._waiting, finite], axis=1, dtype=np.float32)
+    def process(self, microphones: ArrayLike, far_end: ArrayLike | None = None) -> Float32:
+        """(n_samples, 2), and what the loudspeaker was sent meanwhile -> the output that is ready.
+
+        Joined, the outputs line up with the input.
+        """
+        near = np.asarray(microphones)
+        if near.ndim != 2 or near.shape[1] != 2 or near.dtype.kind != "f":
+            raise LipbeamError(f"the microphones must be floats shaped (n_samples, 2), not {near.dtype} {near.shape}.")
+        far = np.zeros(len(near)) if far_end is None else np.asarray(far_end)
+        if far.shape != (len(near),) or far.dtype.kind != "f":
+            raise LipbeamError(f"the far end must be {len(near)} floats, not {far.dtype} {far.shape}.")
+        samples = np.vstack([near.T, far], dtype=float)
+        samples[~np.isfinite(samples)] = 0
+        joined = np.hstack([self._waiting, samples.clip(-MAX_AMPLITUDE, MAX_AMPLITUDE)], dtype=np.float32)
         n_blocks = joined.shape[1] // BLOCK
         self._waiting = joined[:, n_blocks * BLOCK :]
         out = np.empty((n_blocks, BLOCK), np.float32)
@@ -73,6 +77,7 @@ class Engine:
             self._path.see(self._cues.popleft())
         while self._beams and self._beams[0][0] < self._clock:
             self._path.steer(self._beams.popleft()[1])
-        if beam := self._estimator.hear(block):
+        out, echo_free = self._path(block[:2], block[2])
+        if beam := self._estimator.hear(echo_free):
             self._beams.append((self._clock + round(BEAM_DELAY_S * RATE), beam))
-        return self._path(block)
+        return out

@@ -1,6 +1,9 @@
 """All that the engine's three parts tell each other."""
 
 from dataclasses import dataclass
+from functools import cached_property
+
+from scipy.special import expit
 
 from lipbeam.kernel import Float32
 
@@ -38,3 +41,10 @@ class Beam:
     lone: float = 1.0  # the probability that the two are one source
     worth_s: float = 0.0  # how much sound the filter rests on
     misfit: float = 0.0  # above 0 when the room has just changed
+
+    @cached_property
+    def remainder_share(self) -> float:
+        """How much of the remainder to add back: all while it may be the talker's, none once it cannot be."""
+        first, second = (lips + place for lips, place in zip(self.by_lips, self.by_place, strict=True))
+        lone_talker = expit(2 * max(first, second) + 3)
+        return float(self.lone * lone_talker + (1 - self.lone) * min(2 * expit(second - first), 1))

@@ -1,20 +1,20 @@
 """Pictures in, cues out."""
 
 import math
+from collections.abc import Callable
 
 from lipbeam.engine.messages import Cues, FaceCue
 from lipbeam.errors import LipbeamError
 from lipbeam.geometry import Geometry
 from lipbeam.kernel import Picture
 from lipbeam.model import Model
+from lipbeam.vision.mouth import Mouth
 from lipbeam.vision.mouths import MouthReader, Sighting
 from lipbeam.vision.tracker import MAX_FACES
 from lipbeam.vvad.detectors import Detector, detector_maker
 
 MIN_WIDTH_SHARE = 0.5  # of the nearest face's: a smaller one is a passer-by
-MEMORY_S = (
-    3.0  # for so long the nearest face still counts when it is lost, so a passer-by cannot take its turn
-)
+MEMORY_S = 3.0  # for so long the nearest face still counts when it is lost, so a passer-by cannot take its turn
 PICKS = {
     "largest": lambda sighting: -sighting.face.box.side,
     "left": lambda sighting: sighting.face.box.x,
@@ -32,13 +32,19 @@ class Seat:
 
 class Vision:
     def __init__(
-        self, model: Model, vad: str | None = None, geometry: Geometry | None = None, face: str | None = None
+        self,
+        model: Model,
+        vad: str | None = None,
+        geometry: Geometry | None = None,
+        face: str | None = None,
+        on_mouth: Callable[[float, int, float, Mouth], None] | None = None,
     ) -> None:
+        """`on_mouth` is told the time, seat, speech probability and mouth of each face that may be heard."""
         if face is not None and face not in PICKS:
             raise LipbeamError(f"{face!r} does not pick a face; choose from {', '.join(PICKS)}.")
         self._model, self._make_detector = model, detector_maker(vad)
         self._geometry, self._pick = geometry, PICKS[face] if face else None
-        self._reader = MouthReader()
+        self._reader, self._on_mouth = MouthReader(), on_mouth
         self._seats: dict[int, Seat] = {}
 
     def __call__(self, picture: Picture, time_s: float) -> Cues | None:
@@ -55,8 +61,10 @@ class Vision:
         return Cues(time_s, tuple(faces))
 
     def _cue(self, number: int, sighting: Sighting, width: int) -> FaceCue:
-        detector = self._seats[number].detector
-        speech = detector.threshold.probability(detector.score(sighting.mouth, sighting.period_s))
+        seat = self._seats[number]
+        speech = seat.detector.threshold.probability(seat.detector.score(sighting.mouth, sighting.period_s))
+        if self._on_mouth:
+            self._on_mouth(seat.seen_s, number, speech, sighting.mouth)
         position = 2 * sighting.face.box.x / width - 1
         bearing_deg = self._geometry.bearing_deg(position) if self._geometry else None
         return FaceCue(number, speech, sighting.mouth.opening, bearing_deg)
@@ -64,9 +72,7 @@ class Vision:
     def _seat(self, sightings: list[Sighting], time_s: float) -> dict[int, int]:
         """The seat of each identity. A new one takes the nearest empty seat of its size, else an unused one."""
         identities = {sighting.face.identity for sighting in sightings}
-        numbers = {
-            seat.identity: number for number, seat in self._seats.items() if seat.identity in identities
-        }
+        numbers = {seat.identity: number for number, seat in self._seats.items() if seat.identity in identities}
         for sighting in sightings:
             face = sighting.face
             if face.identity not in numbers:

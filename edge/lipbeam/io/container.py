@@ -45,9 +45,7 @@ def check_whole(path: Path) -> None:
         if container.duration and container.format.name.split(",")[0] in STATES_LENGTH:
             held_s, promised_s = last_packet_end_s(container), container.duration / av.time_base
             if held_s < promised_s - LENGTH_TOLERANCE_S:
-                raise LipbeamError(
-                    f"{path} is cut off: it holds {held_s:.1f} of its {promised_s:.1f} seconds."
-                )
+                raise LipbeamError(f"{path} is cut off: it holds {held_s:.1f} of its {promised_s:.1f} seconds.")
 
 
 def last_packet_end_s(container: InputContainer) -> float:

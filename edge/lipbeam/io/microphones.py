@@ -22,18 +22,12 @@ class Microphones:
         self.file = SoundFile(path)
         n_channels = self.file.n_channels
         if n_channels == 1:
-            raise LipbeamError(
-                f"{path} has 1 channel; separation needs the two microphones as channels 1 and 2."
-            )
+            raise LipbeamError(f"{path} has 1 channel; separation needs the two microphones as channels 1 and 2.")
         if channels is None and n_channels > 2:
-            raise LipbeamError(
-                f"{path} has {n_channels} channels; pick the microphones, as in --channels 1 2."
-            )
+            raise LipbeamError(f"{path} has {n_channels} channels; pick the microphones, as in --channels 1 2.")
         self._numbers = first, second = channels or (1, 2)
         if first == second or not all(1 <= number <= n_channels for number in self._numbers):
-            raise LipbeamError(
-                f"{path} has channels 1 to {n_channels}; pick two of them, not {first} and {second}."
-            )
+            raise LipbeamError(f"{path} has channels 1 to {n_channels}; pick two of them, not {first} and {second}.")
         self.n_samples_read = 0  # at the file's own rate
         self._check_distinct()
 
@@ -66,9 +60,7 @@ class Microphones:
             if total.any() and not self._fault(total):
                 return
         if total.any():
-            raise LipbeamError(
-                f"{self.file.path} {self._fault(total)}; separation needs two working microphones."
-            )
+            raise LipbeamError(f"{self.file.path} {self._fault(total)}; separation needs two working microphones.")
 
     def _fault(self, covariance: np.ndarray) -> str | None:
         powers = covariance.diagonal()

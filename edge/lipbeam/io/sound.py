@@ -27,7 +27,7 @@ class SoundFile:
             if first is None:
                 raise LipbeamError(f"{path} is empty: it holds no samples.")
             self.rate, self.n_channels = first.sample_rate, first.layout.nb_channels
-            self.start_s = start_s(container) if first.pts is None else first.time
+            self.start_s = start_s(container) if first.time is None else first.time
             self.duration_s = container.duration / av.time_base if container.duration else None
         if not MIN_RATE <= self.rate <= MAX_RATE:
             raise LipbeamError(f"{path} is sampled at {self.rate} Hz; the range is {MIN_RATE} to {MAX_RATE}.")

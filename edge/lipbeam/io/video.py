@@ -34,9 +34,7 @@ class VideoFile:
             if stream.codec_context is None:
                 raise LipbeamError(f"{path} has video in a format that cannot be decoded; convert it to MP4.")
             if max(stream.width, stream.height) > MAX_SIDE:
-                raise LipbeamError(
-                    f"{path} is {stream.width}x{stream.height}; the limit is {MAX_SIDE} pixels a side."
-                )
+                raise LipbeamError(f"{path} is {stream.width}x{stream.height}; the limit is {MAX_SIDE} pixels a side.")
             self.start_s = start_s(container)
             self.duration_s = container.duration / av.time_base if container.duration else None
 

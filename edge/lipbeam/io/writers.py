@@ -42,9 +42,7 @@ def sound_packets(stream: av.AudioStream, sound: SoundFile, start_s: float) -> I
     yield from stream.encode()
 
 
-def copied_packets(
-    packets: Iterable[av.Packet], stream: av.VideoStream, origin_s: float
-) -> Iterator[av.Packet]:
+def copied_packets(packets: Iterable[av.Packet], stream: av.VideoStream, origin_s: float) -> Iterator[av.Packet]:
     for packet in packets:
         if packet.pts is not None and packet.time_base:
             shift = round(origin_s / packet.time_base)
@@ -53,9 +51,7 @@ def copied_packets(
             yield packet
 
 
-def encoded_packets(
-    stream: av.VideoStream, frames: Iterable[tuple[float, av.VideoFrame]]
-) -> Iterator[av.Packet]:
+def encoded_packets(stream: av.VideoStream, frames: Iterable[tuple[float, av.VideoFrame]]) -> Iterator[av.Packet]:
     for time_s, frame in frames:
         frame.pts, frame.time_base = round(time_s / VIDEO_CLOCK), VIDEO_CLOCK
         frame.pict_type = av.video.frame.PictureType.NONE
@@ -79,19 +75,11 @@ def write_video(path: Path, video: VideoFile, sound: SoundFile, sound_start_s: f
     origin_s = min(video.start_s, sound_start_s)
     with open_media(video.path) as source, av.open(str(path.absolute()), "w") as output:
         original = picture_stream(source, video.path)
-        if original.codec_context.name in COPIED_CODECS and source.format.name.startswith(
-            ("mov", "matroska")
-        ):
-            pictures = copied_packets(
-                source.demux(original), output.add_stream_from_template(original), origin_s
-            )
+        if original.codec_context.name in COPIED_CODECS and source.format.name.startswith(("mov", "matroska")):
+            pictures = copied_packets(source.demux(original), output.add_stream_from_template(original), origin_s)
         else:
-            stream = add_h264(
-                output, original.width, original.height, original.guessed_rate or USUAL_FRAME_RATE
-            )
+            stream = add_h264(output, original.width, original.height, original.guessed_rate or USUAL_FRAME_RATE)
             pictures = encoded_packets(stream, video.decoded(origin_s))
         track = output.add_stream("aac", sound.rate if sound.rate in AAC_RATES else 48_000, layout="mono")
-        for packet in heapq.merge(
-            pictures, sound_packets(track, sound, sound_start_s - origin_s), key=packet_time
-        ):
+        for packet in heapq.merge(pictures, sound_packets(track, sound, sound_start_s - origin_s), key=packet_time):
             output.mux(packet)

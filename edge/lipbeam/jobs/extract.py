@@ -1,80 +1,59 @@
 """Extract the on-camera voice from a recording."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
 
-import numpy as np
-
-from lipbeam.audio.stft import RATE
-from lipbeam.engine.engine import Engine
-from lipbeam.engine.messages import Cues
+from lipbeam.audio.finisher import Blend
+from lipbeam.audio.postfilter import PostFilter
 from lipbeam.engine.vision import Vision
 from lipbeam.errors import LipbeamError
 from lipbeam.geometry import Geometry
-from lipbeam.io.microphones import Microphones
 from lipbeam.io.output import whole_or_nothing
-from lipbeam.io.sound import SoundFile, resampled
-from lipbeam.io.video import VideoFile
+from lipbeam.io.sound import SoundFile
 from lipbeam.io.writers import SOUND_SUFFIXES, VIDEO_SUFFIXES, write_sound, write_video
+from lipbeam.jobs.methods import (
+    MAX_BATCH_S,
+    METHODS,
+    SCALES,
+    STREAMING_METHODS,
+    MouthLog,
+    by_paper,
+    streamed,
+    whole_file,
+)
 from lipbeam.jobs.plot import Plot
-from lipbeam.jobs.progress import advance, progress_bar
-from lipbeam.jobs.vad import File, no_face
+from lipbeam.jobs.recording import Recording
+from lipbeam.jobs.vad import File
 from lipbeam.kernel import Float32
 from lipbeam.model import load_model
+from lipbeam.separation.batch import papers
 
 
-class Recording:
-    """The sound and the picture, read side by side on the sound's clock."""
-
-    def __init__(self, mix: Path, video: Path | None, channels: tuple[int, int] | None) -> None:
-        self.microphones = Microphones(mix, channels)
-        self.video = VideoFile(video or mix)
-        # In one file the streams share a clock. Two files are taken to start together.
-        self.origin_s = self.microphones.file.start_s if self.video.path.samefile(mix) else self.video.start_s
-
-    def pieces(self, vision: Vision, progress: bool) -> Iterator[tuple[Float32, list[Cues]]]:
-        """Each piece of sound, with the cues of the frames that it spans."""
-        frames = self.video.frames(self.origin_s)
-        frame, n_samples, face_seen = next(frames, None), 0, False
-        with progress_bar(self.microphones.file.path, self.microphones.file.duration_s, progress) as bar:
-            for piece in self.microphones.pieces():
-                n_samples += len(piece)
-                seen = []
-                while frame and frame[0] < n_samples / RATE:
-                    if cues := vision(frame[1], frame[0]):
-                        seen.append(cues)
-                        face_seen |= bool(cues.faces)
-                    frame = next(frames, None)
-                yield piece, seen
-                advance(bar, n_samples / RATE)
-        if not face_seen:
-            raise no_face(self.video.path)
-
-    def at_own_rate(self, pieces: Iterable[Float32]) -> Iterator[Float32]:
-        """The engine's output at the rate of the input, and exactly as long."""
-        n_given = 0
-        for piece in resampled((piece[:, None] for piece in pieces), RATE, self.microphones.file.rate, 1):
-            piece = piece[: self.microphones.n_samples_read - n_given, 0]
-            n_given += len(piece)
-            yield piece
-        yield np.zeros(self.microphones.n_samples_read - n_given, np.float32)
+def check_choices(out: Path, method: str, scale: str | None) -> None:
+    suffixes = (*SOUND_SUFFIXES, *VIDEO_SUFFIXES)
+    if out.suffix.lower() not in suffixes:
+        raise LipbeamError(f"{out} is not a kind of file that lipbeam writes; use {', '.join(suffixes)}.")
+    if method not in METHODS:
+        raise LipbeamError(f"there is no method called {method!r}; choose from {', '.join(METHODS)}.")
+    if scale is not None and (scale not in SCALES or method not in papers.METHODS):
+        raise LipbeamError(f"the scale is one of {', '.join(SCALES)}, for the methods {', '.join(papers.METHODS)}.")
 
 
-def live(
-    engine: Engine, pieces: Iterable[tuple[Float32, list[Cues]]], plot: Plot | None
-) -> Iterator[Float32]:
-    for piece, seen in pieces:
-        for cues in seen:
-            engine.see(cues)
-        out = engine.process(piece)
-        if plot:
-            for cues in seen:
-                plot.see(cues)
-            plot.before.hear(piece[:, 0])
-            plot.after.hear(out)
-        yield out
-    yield engine.finish()
+def check_length(sound: SoundFile, method: str) -> None:
+    if method in MAX_BATCH_S and (sound.duration_s or 0) > MAX_BATCH_S[method]:
+        raise LipbeamError(
+            f"{sound.path} is longer than the {MAX_BATCH_S[method] // 60} minutes that the method {method} takes; "
+            "split it, or use the default method."
+        )
+
+
+def write_voice(path: Path, voice: Iterable[Float32], recording: Recording) -> None:
+    as_video = path.suffix.lower() in VIDEO_SUFFIXES
+    soundtrack = path.with_suffix(".flac") if as_video else path
+    write_sound(soundtrack, recording.at_own_rate(voice), recording.microphones.file.rate)
+    if as_video:
+        write_video(path, recording.video, SoundFile(soundtrack), recording.origin_s)
 
 
 def extract(
@@ -82,32 +61,37 @@ def extract(
     out: File,
     *,
     video: File | None = None,
+    far_end: File | None = None,
     geometry: Geometry | None = None,
+    method: str = "live",
+    scale: str | None = None,
     vad: str | None = None,
     model: File | None = None,
+    post_filter: File | None = None,
     face: str | None = None,
     channels: tuple[int, int] | None = None,
     plot: File | None = None,
     progress: bool = False,
 ) -> None:
     """Write the voice of the person on camera to `out`, a sound file or a video, aligned with `mix`."""
-    out = Path(out)
-    suffixes = (*SOUND_SUFFIXES, *VIDEO_SUFFIXES)
-    if out.suffix.lower() not in suffixes:
-        raise LipbeamError(f"{out} is not a kind of file that lipbeam writes; use {', '.join(suffixes)}.")
-    inputs = [Path(path) for path in (mix, video, model) if path]
+    check_choices(Path(out), method, scale)
+    inputs = [Path(path) for path in (mix, video, far_end, model, post_filter) if path]
     picture = Plot(Path(plot)) if plot else None
     with ExitStack() as outputs:
-        partial = outputs.enter_context(whole_or_nothing(out, inputs))
+        partial = outputs.enter_context(whole_or_nothing(Path(out), inputs))
         partial_plot = outputs.enter_context(whole_or_nothing(Path(plot), inputs)) if plot else None
-        recording = Recording(Path(mix), Path(video) if video else None, channels)
-        vision = Vision(load_model(model), vad, geometry, face)
-        voice = recording.at_own_rate(live(Engine(geometry), recording.pieces(vision, progress), picture))
-        if out.suffix.lower() in SOUND_SUFFIXES:
-            write_sound(partial, voice, recording.microphones.file.rate)
+        recording = Recording(Path(mix), Path(video) if video else None, Path(far_end) if far_end else None, channels)
+        check_length(recording.microphones.file, method)
+        arrays = load_model(model)
+        log = MouthLog(arrays) if method in papers.METHODS else None
+        pieces = recording.pieces(Vision(arrays, vad, geometry, face, log), progress)
+        if picture:
+            pieces = picture.watch_input(pieces)
+        if log:
+            voice = by_paper(pieces, log, arrays, method, scale or "projection")
         else:
-            soundtrack = partial.with_suffix(".flac")
-            write_sound(soundtrack, voice, recording.microphones.file.rate)
-            write_video(partial, recording.video, SoundFile(soundtrack), recording.origin_s)
+            run = streamed if method in STREAMING_METHODS else whole_file
+            voice = run(pieces, geometry, Blend() if method == "linear" else PostFilter(post_filter))
+        write_voice(partial, picture.watch_output(voice) if picture else voice, recording)
         if picture and partial_plot:
             picture.save(partial_plot)

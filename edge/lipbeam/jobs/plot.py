@@ -1,13 +1,14 @@
 """A picture of what `extract` did, gathered in fixed memory as the sound streams by."""
 
 import importlib.util
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
 
 from lipbeam.audio.stft import RATE, Stft, hann
-from lipbeam.engine.messages import Cues
 from lipbeam.errors import LipbeamError
+from lipbeam.jobs.recording import Piece
 from lipbeam.kernel import Float32
 
 SUFFIXES = (".png", ".svg", ".pdf")
@@ -53,26 +54,33 @@ class Spectrogram(Strip):
 class Plot:
     def __init__(self, path: Path) -> None:
         if path.suffix.lower() not in SUFFIXES:
-            raise LipbeamError(
-                f"{path} is not a kind of picture that lipbeam draws; use {', '.join(SUFFIXES)}."
-            )
+            raise LipbeamError(f"{path} is not a kind of picture that lipbeam draws; use {', '.join(SUFFIXES)}.")
         if not importlib.util.find_spec("matplotlib"):
             raise LipbeamError(f"{path} cannot be drawn without matplotlib; run `pip install matplotlib`.")
-        self.before, self.after = Spectrogram(), Spectrogram()
+        self._before, self._after = Spectrogram(), Spectrogram()
         self._speech = Strip(1, 0.08)
 
-    def see(self, cues: Cues) -> None:
-        if cues.faces and cues.time_s >= 0:
-            self._speech.add(cues.time_s, np.array([max(face.speech for face in cues.faces)]))
+    def watch_input(self, pieces: Iterable[Piece]) -> Iterator[Piece]:
+        for piece in pieces:
+            self._before.hear(piece.microphones[:, 0])
+            for cues in piece.cues:
+                if cues.faces and cues.time_s >= 0:
+                    self._speech.add(cues.time_s, np.array([max(face.speech for face in cues.faces)]))
+            yield piece
+
+    def watch_output(self, pieces: Iterable[Float32]) -> Iterator[Float32]:
+        for piece in pieces:
+            self._after.hear(piece)
+            yield piece
 
     def save(self, path: Path) -> None:
         from matplotlib.figure import Figure
 
         figure = Figure(figsize=(11, 6.5), layout="constrained")
         *sounds, lips = figure.subplots(3, sharex=True, height_ratios=(3, 3, 1.3))
-        levels = [10 * np.log10(np.nan_to_num(strip.means()) + 1e-12) for strip in (self.before, self.after)]
+        levels = [10 * np.log10(np.nan_to_num(strip.means()) + 1e-12) for strip in (self._before, self._after)]
         top_db = np.percentile(levels[0], 99.9)
-        extent = (0, levels[0].shape[1] * self.before.span_s, 0, RATE / 2000)
+        extent = (0, levels[0].shape[1] * self._before.span_s, 0, RATE / 2000)
         for axes, level, title in zip(sounds, levels, ("Before: the first microphone", "After"), strict=True):
             image = axes.imshow(
                 level - top_db, "magma", origin="lower", aspect="auto", extent=extent, vmin=-RANGE_DB, vmax=0

@@ -8,9 +8,7 @@ from tqdm import tqdm
 def progress_bar(path: Path, duration_s: float | None, wanted: bool) -> tqdm:
     """Shown only on a terminal."""
     layout = "{l_bar}{bar}| {n:.0f}/{total:.0f} s, {remaining} left" if duration_s else "{desc}: {n:.0f} s"
-    return tqdm(
-        desc=path.name, total=duration_s, bar_format=layout, disable=None if wanted else True, leave=False
-    )
+    return tqdm(desc=path.name, total=duration_s, bar_format=layout, disable=None if wanted else True, leave=False)
 
 
 def advance(bar: tqdm, time_s: float) -> None:

@@ -9,15 +9,15 @@ from lipbeam.separation.history import FRAME, N_BINS
 
 LOOK_AHEAD = 192  # 12 ms: what the post-filter's 20 ms frames leave of 32
 N_TAPS = 4000
-N_STEPS = 16  # of conjugate gradients for each update; each costs four FFTs
+N_STEPS = 10  # of conjugate gradients for each update; each costs four FFTs
 LOADING = 1e-4  # keeps the taps small where the microphones hear the same
 DELAY = np.exp(-2j * np.pi * np.arange(N_BINS) * LOOK_AHEAD / FRAME).astype(np.complex64)
 
 
-def first_microphone() -> Float32:
+def first_microphone(look_ahead: int = LOOK_AHEAD, n_taps: int = N_TAPS) -> Float32:
     """The taps that change nothing."""
-    taps = np.zeros((2, N_TAPS), np.float32)
-    taps[0, LOOK_AHEAD] = 1
+    taps = np.zeros((2, n_taps), np.float32)
+    taps[0, look_ahead] = 1
     return taps
 
 

@@ -31,6 +31,4 @@ def misfit(history: History, talker: Complex64) -> float:
     """About 0 while the outputs are independent. A source that leaks into both drives it toward 1."""
     if history.n_added < N_RECENT:
         return 0.0
-    return phase_agreement(
-        history.spectra, np.arange(history.n_added - N_RECENT, history.n_added) % N_FRAMES, talker
-    )
+    return phase_agreement(history.spectra, np.arange(history.n_added - N_RECENT, history.n_added) % N_FRAMES, talker)

@@ -7,19 +7,27 @@ from scipy.special import expit
 
 from lipbeam.geometry import Geometry
 from lipbeam.kernel import Float32, Float64
-from lipbeam.separation.evidence import Compass, distance, envelopes, silence_evidence, synchrony_evidence
+from lipbeam.separation.evidence import (
+    Compass,
+    distance,
+    envelopes,
+    fading_weights,
+    silence_evidence,
+    synchrony_evidence,
+)
 from lipbeam.separation.hermitian import plane_wave
 from lipbeam.separation.history import FREQUENCIES_HZ, History
 from lipbeam.separation.iva import Expectation, Separator
 from lipbeam.separation.lips import Lips
 
+FADE_S = 10.0  # of the lips' evidence: steadiness against how soon a new talker is believed
 HYSTERESIS = 1.0  # the lead in evidence that it takes to change output or face
 SURE = 3.0  # the evidence from the lips alone at which the talker's place is remembered
-MIN_SURE_S = 4.0  # and the sound that it takes to know the place
+MIN_SURE_S = 6.0  # and the sound that it takes to know the place
 RECENT_STEPS = 125  # 4 s, in which the lips must have been speaking
 ONE_PLACE = 0.12  # the distance between covariances below which they are more likely one source than two
-BEARING_WORTH_S = 0.05  # a bearing knows nothing of the room's echoes
-PLACE_WORTH_S = 0.5  # more re-converges sooner when someone else moves, and later when the talker does
+BEARING_WORTH_S = 0.1  # a bearing knows nothing of the room's echoes
+PLACE_WORTH_S = 1.5  # more re-converges sooner when someone else moves, and later when the talker does
 MAX_PLACE_EVIDENCE = 2.0
 MOVED_DEG = 15.0  # a face this far from its remembered place has left it
 
@@ -51,22 +59,21 @@ def one_place_evidence(first: Float32, second: Float32) -> float:
 
 
 class TalkerChoice:
-    def __init__(self, lips: Lips, geometry: Geometry | None) -> None:
+    def __init__(self, lips: Lips, geometry: Geometry | None, fade_s: float = FADE_S) -> None:
         self.seat = 0
-        self._lips, self._geometry = lips, geometry
+        self._sure = False  # the history itself shows the talker's place
+        self._lips, self._geometry, self._fade_s = lips, geometry, fade_s
         self._compass = Compass(geometry) if geometry else None
         self._places: dict[int, Place] = {}
 
     def expectation(self) -> Expectation:
         """The talker's place if it has been heard, else their bearing, else straight ahead."""
         if place := self._place(self.seat):
-            return Expectation(place.covariance, PLACE_WORTH_S)
+            return Expectation(place.covariance, 0.0 if self._sure else PLACE_WORTH_S)
         bearing_deg = self._lips.bearings_deg.get(self.seat)
         if self._geometry is None or bearing_deg is None:
             return Expectation(plane_wave(0 * FREQUENCIES_HZ), 0.0)
-        return Expectation(
-            plane_wave(2 * np.pi * self._geometry.lead_s(bearing_deg) * FREQUENCIES_HZ), BEARING_WORTH_S
-        )
+        return Expectation(plane_wave(2 * np.pi * self._geometry.lead_s(bearing_deg) * FREQUENCIES_HZ), BEARING_WORTH_S)
 
     def judge(self, history: History, separator: Separator) -> tuple[Verdict, bool]:
         """The verdict on the outputs in their right order, and whether that took swapping them."""
@@ -77,9 +84,7 @@ class TalkerChoice:
             seat: Verdict(self._by_lips(seat, powers, steps), self._by_place(seat, separator.sources), lone)
             for seat in self._lips.bearings_deg or [self.seat]
         }
-        self.seat = max(
-            verdicts, key=lambda seat: verdicts[seat].evidence.max() + HYSTERESIS * (seat == self.seat)
-        )
+        self.seat = max(verdicts, key=lambda seat: verdicts[seat].evidence.max() + HYSTERESIS * (seat == self.seat))
         verdict = verdicts[self.seat]
 
         # A lone source fits both outputs alike. If it is the talker they get the loud one, if not the quiet one.
@@ -91,7 +96,8 @@ class TalkerChoice:
             verdict = verdict.swapped()
 
         speaking = np.nan_to_num(self._lips.tracks[self.seat].at(steps[-RECENT_STEPS:])[0]).mean() > 0.5
-        if speaking and verdict.by_lips[0] > SURE and history.worth_s > MIN_SURE_S:
+        self._sure = speaking and verdict.by_lips[0] > SURE and history.worth_s > MIN_SURE_S
+        if self._sure:
             self._places[self.seat] = Place(separator.sources[0], self._lips.bearings_deg.get(self.seat))
         return verdict, swap
 
@@ -103,8 +109,9 @@ class TalkerChoice:
 
     def _by_lips(self, seat: int, powers: Float32, steps: np.ndarray) -> Float64:
         speech, opening = self._lips.tracks[seat].at(steps)
+        weights = fading_weights(len(steps), self._fade_s)
         return np.array(
-            [synchrony_evidence(power, opening) + silence_evidence(power, speech) for power in powers]
+            [synchrony_evidence(power, opening, weights) + silence_evidence(power, speech, weights) for power in powers]
         )
 
     def _by_place(self, seat: int, sources: Float32) -> Float64:

@@ -13,13 +13,13 @@ from lipbeam.separation.iva import planes, separate
 
 STEP = 512  # samples for each point of an envelope or a lip track: 32 ms
 STEP_S = STEP / RATE
-VOICE_BINS = slice(400 * FRAME // RATE, 3500 * FRAME // RATE)  # the band that follows the mouth's opening
+VOICE_HZ = (400, 3500)  # the band that follows the mouth's opening
+VOICE_BINS = slice(*(hz * FRAME // RATE for hz in VOICE_HZ))
 N_ENVELOPE_SAMPLES = 2048
 MIDDLE = slice(N_ENVELOPE_SAMPLES // 4, 3 * N_ENVELOPE_SAMPLES // 4)
 UNWINDOW = hann(N_ENVELOPE_SAMPLES)[MIDDLE] ** -2
 
 SYLLABLE_STEPS = 15  # synchrony is judged on what changes faster than this
-FADE_S = 10.0  # of the evidence: steadiness against how soon a new talker is believed
 # Sound trails the lips by 0 to 80 ms on a device. In people's files it may be 250 ms off, either way.
 LAGS = np.arange(-8, 11)
 LAG_PRIOR = np.exp(-0.5 * ((LAGS * STEP_S - 0.04) / 0.05) ** 2) + 0.03
@@ -62,9 +62,7 @@ def envelopes(history: History, talker: Complex64) -> tuple[Float32, int]:
 
 
 @kernel
-def lagged_evidence(
-    sound: Float64, lips: Float64, weights: Float64, lags: np.ndarray, correlation: float
-) -> Float64:
+def lagged_evidence(sound: Float64, lips: Float64, weights: Float64, lags: np.ndarray, correlation: float) -> Float64:
     """For each lag, the log-likelihood ratio of `correlation` against none. `lips` is NaN where unseen.
 
     `weights` say how many independent looks each point is worth.
@@ -94,24 +92,24 @@ def loudness(power: Float32) -> Float64:
     return (power.astype(float) / (power.mean() + 1e-20)) ** 0.25
 
 
-def step_weights(n_steps: int) -> Float64:
-    return STEP_S * np.exp(np.arange(1 - n_steps, 1) * STEP_S / FADE_S)
+def fading_weights(n_steps: int, fade_s: float) -> Float64:
+    """How many seconds each of the last steps counts for."""
+    return STEP_S * np.exp(np.arange(1 - n_steps, 1) * STEP_S / fade_s)
 
 
-def synchrony_evidence(power: Float32, opening: Float64) -> float:
+def synchrony_evidence(power: Float32, opening: Float64, weights: Float64) -> float:
     """The talker's voice swells as their mouth opens."""
-    weights = SYNCHRONY_LOOKS * step_weights(len(power))
-    by_lag = lagged_evidence(fast_part(loudness(power)), fast_part(opening), weights, LAGS, SYNCHRONY)
+    by_lag = lagged_evidence(fast_part(loudness(power)), fast_part(opening), SYNCHRONY_LOOKS * weights, LAGS, SYNCHRONY)
     return float(np.logaddexp.reduce(by_lag + np.log(LAG_PRIOR / LAG_PRIOR.sum())))
 
 
-def silence_evidence(power: Float32, speech: Float64) -> float:
+def silence_evidence(power: Float32, speech: Float64, weights: Float64) -> float:
     """The talker's voice is quiet while their lips are still. A face that never pauses says nothing here."""
     seen = speech[~np.isnan(speech)]
     contrast = min(4 * seen.var(), 1) if len(seen) else 0.0
-    weights = contrast * SILENCE_LOOKS * step_weights(len(power))
+    looks = contrast * SILENCE_LOOKS * weights
     slow = ndimage.uniform_filter1d(loudness(power), SYLLABLE_STEPS // 2)
-    return float(lagged_evidence(slow, speech, weights, np.array([-2]), SILENCE)[0])
+    return float(lagged_evidence(slow, speech, looks, np.array([-2]), SILENCE)[0])
 
 
 class Compass:
@@ -127,9 +125,7 @@ class Compass:
         cross = covariance[2, BEARING_BINS] + 1j * covariance[3, BEARING_BINS]
         match = (self._steering @ cross).real / len(cross)
         likelihood = np.exp(BEARING_SHARPNESS * (match - match.max()))
-        folded_deg = math.degrees(
-            math.asin(math.sin(math.radians(bearing_deg)))
-        )  # behind sounds like in front
+        folded_deg = math.degrees(math.asin(math.sin(math.radians(bearing_deg))))  # behind sounds like in front
         near = np.exp(-0.5 * ((BEARINGS_DEG - folded_deg) / AIM_ERROR_DEG) ** 2)
         ratio = (likelihood @ near / near.sum()) / likelihood.mean()
         return math.log(ratio + math.exp(-MAX_BEARING_EVIDENCE))

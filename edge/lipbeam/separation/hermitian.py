@@ -16,9 +16,7 @@ def output_power(stack: Float32, filters: Complex64) -> Float32:
     for f in range(len(out)):
         first, second = filters[0, f], filters[1, f]
         cross = first * np.conj(second)
-        direct = (first.real**2 + first.imag**2) * stack[0, f] + (second.real**2 + second.imag**2) * stack[
-            1, f
-        ]
+        direct = (first.real**2 + first.imag**2) * stack[0, f] + (second.real**2 + second.imag**2) * stack[1, f]
         out[f] = direct + 2 * (cross.real * stack[2, f] - cross.imag * stack[3, f])
     return out
 

@@ -1,5 +1,7 @@
 """The recent past of the two microphones, as long frames."""
 
+import math
+
 import numpy as np
 
 from lipbeam.audio.stft import RATE, Stft, hann
@@ -14,22 +16,23 @@ FREQUENCIES_HZ = np.arange(N_BINS, dtype=np.float32) * RATE / FRAME
 
 
 class History:
-    """A ring of frames. Frame n lies in row n % N_FRAMES and ends at sample (n + 1) * HOP."""
+    """A ring of frames. Frame n lies in row n % n_frames and ends at sample (n + 1) * HOP."""
 
-    def __init__(self) -> None:
+    def __init__(self, n_frames: int = N_FRAMES, fade_s: float = FADE_S) -> None:
+        self._fade = math.exp(-HOP / RATE / fade_s)
         self._stft = Stft(hann(FRAME), HOP)
         self._samples = np.zeros((2, FRAME), np.float32)
-        self._spectra = np.zeros((N_FRAMES, 4, N_BINS), np.float32)
-        self._weights = np.zeros(N_FRAMES, np.float32)
+        self._spectra = np.zeros((n_frames, 4, N_BINS), np.float32)
+        self._weights = np.zeros(n_frames, np.float32)
         self.n_added = 0
 
     def add(self, hop: Float32) -> None:
         """hop: (2, HOP), the newest samples"""
         self._samples = np.concatenate([self._samples[:, HOP:], hop], axis=1)
         spectrum = self._stft.spectrum(self._samples)[:, :N_BINS]
-        row = self.n_added % N_FRAMES
+        row = self.n_added % len(self._weights)
         self._spectra[row, ::2], self._spectra[row, 1::2] = spectrum.real, spectrum.imag
-        self._weights *= np.exp(-HOP / RATE / FADE_S)
+        self._weights *= self._fade
         self._weights[row] = hop.any()
         self.n_added += 1
 
@@ -50,7 +53,7 @@ class History:
     def numbers(self) -> np.ndarray:
         """The number of the frame in each row."""
         newest = self.n_added - 1
-        return newest - (newest - np.arange(len(self.weights))) % N_FRAMES
+        return newest - (newest - np.arange(len(self.weights))) % len(self._weights)
 
     @property
     def worth_s(self) -> float:

@@ -11,21 +11,19 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from lipbeam.kernel import Complex64, Float32, Float64, kernel
+from lipbeam.kernel import Bool, Complex64, Float32, Float64, kernel
 from lipbeam.separation.hermitian import loaded, normalised, output_power
 from lipbeam.separation.history import N_BINS, History
 
 BAND_BINS = 16  # 31 Hz: narrow enough to follow harmonics, wide enough to average out the phase
 N_BANDS = N_BINS // BAND_BINS
-N_BROAD_BANDS = N_BANDS * 3 // 4  # to 6 kHz; above that is mostly the microphones' own noise
+BROAD_SPAN = 0.75  # of the spectrum, to 6 kHz; above that is mostly the microphones' own noise
 POWER_FLOOR = 1e-3  # of an output's mean: bounds the weight of its pauses
 BROAD_SHARE = 0.02  # of the whole spectrum's power in a band's variance, when refining
 N_REFINEMENTS = 2
-BLUR_BINS_S = 4.0  # with little data, neighbouring bins share it, as they would in shorter frames
-MAX_BLUR_BINS = 8.0
-SILENCE_EMPHASIS = (
-    0.3  # the power of 1 / speech probability: more trusts the detector further than it deserves
-)
+BLUR_BINS_S = 3.0  # with little data, neighbouring bins share it, as they would in shorter frames
+MAX_BLUR_BINS = 16.0
+SILENCE_EMPHASIS = 0.3  # the power of 1 / speech probability: more trusts the detector further than it deserves
 LOADING = 1e-5
 
 
@@ -111,6 +109,26 @@ def talker_filter(others: Float32, talker: Float32) -> Complex64:
     return out
 
 
+def broadband(powers: Float32) -> Float32:
+    return powers[:, :, : round(BROAD_SPAN * N_BANDS)].mean(2, keepdims=True)
+
+
+def misordered_bands(powers: Float32, weights: Float32) -> Bool:
+    """The bands whose outputs take turns the other way round from most (after Sawada, Araki and Makino).
+
+    A step of the separator only ever mends a bin that disagrees with the whole. This also frees it
+    when a large part of the spectrum has settled the wrong way.
+    """
+    lead = powers[0] / powers.sum(0)
+    lead = (lead - weights @ lead) * np.sqrt(weights)[:, None]
+    lead /= np.sqrt((lead**2).sum(0)) + np.float32(1e-6)
+    agreement, n_broad = np.ones(lead.shape[1], np.float32), round(BROAD_SPAN * lead.shape[1])
+    for _ in range(4):  # power iteration toward the pattern that the bands share
+        pattern = lead[:, :n_broad] @ agreement[:n_broad]
+        agreement = pattern @ lead / (np.linalg.norm(pattern) + np.float32(1e-6))
+    return agreement < 0
+
+
 @dataclass(frozen=True)
 class Expectation:
     """What the talker's covariance should be like, and how many seconds of sound that belief counts for."""
@@ -144,24 +162,21 @@ class Separator:
         # Frames where the lips are still count most toward what the talker's filter rejects. That orders
         # the two eigenvectors in every bin: the thesis's permutation fix (6.6), at every step.
         emphasis = np.array([weights * (speech + 0.03) ** -SILENCE_EMPHASIS, weights], np.float32)[:, :, None]
-        self.talker = self._tied = self._step(history, self._tied, emphasis, 1.0, expected)
+        powers = self._powers(history, self._tied)
+        ordered = np.where(misordered_bands(powers, weights), powers[::-1], powers)
+        self.talker = self._tied = self._solve(history, (emphasis / broadband(ordered)).repeat(N_BANDS, 2), expected)
         for _ in range(N_REFINEMENTS):
-            self.talker = self._step(history, self.talker, emphasis, BROAD_SHARE, expected)
+            powers = self._powers(history, self.talker)
+            self.talker = self._solve(history, emphasis / (BROAD_SHARE * broadband(powers) + powers), expected)
 
-    def _step(
-        self,
-        history: History,
-        talker: Complex64,
-        emphasis: Float32,
-        broad_share: float,
-        expected: Expectation,
-    ) -> Complex64:
+    def _powers(self, history: History, talker: Complex64) -> Float32:
+        """Each output's band powers, relative to their means over time."""
         floored = loaded(self.covariance, LOADING)
         means = np.array([output_power(floored, talker), output_power(floored, remainder_of(talker))])
-        powers = band_powers(history.spectra, talker, 1 / np.maximum(means, 1e-6 * floored[0]))
-        broad = powers[:, :, :N_BROAD_BANDS].mean(2, keepdims=True)
-        variances = broad_share * broad + (1 - broad_share) * powers + POWER_FLOOR
-        others, own = map(normalised, weighted_covariances(history.spectra, emphasis / variances))
+        return band_powers(history.spectra, talker, 1 / np.maximum(means, 1e-6 * floored[0])) + POWER_FLOOR
+
+    def _solve(self, history: History, weights: Float32, expected: Expectation) -> Complex64:
+        others, own = map(normalised, weighted_covariances(history.spectra, weights))
         self.sources = np.array([own, others])
         blur = min(BLUR_BINS_S / history.worth_s, MAX_BLUR_BINS)
         own, others = ndimage.gaussian_filter1d(self.sources, blur, truncate=2.5)

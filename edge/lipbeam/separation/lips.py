@@ -7,16 +7,17 @@ from lipbeam.kernel import Float64
 from lipbeam.separation.evidence import STEP, STEP_S
 from lipbeam.separation.history import FRAME, HOP, N_FRAMES
 
-N_STEPS = (N_FRAMES * HOP + 2 * FRAME) // STEP
 MAX_GAP_S = 0.25  # two sightings further apart say nothing of the time between
 
 
 class LipTrack:
     """One face's speech probability and lip opening at the middle of each STEP; NaN where it was not seen."""
 
-    def __init__(self) -> None:
-        self._steps = np.full(N_STEPS, -1)
-        self._values = np.zeros((N_STEPS, 2))
+    def __init__(self, n_frames: int) -> None:
+        """It reaches back a little further than so many of the history's frames."""
+        self._n_steps = (n_frames * HOP + 2 * FRAME) // STEP
+        self._steps = np.full(self._n_steps, -1)
+        self._values = np.zeros((self._n_steps, 2))
         self._last: tuple[float, Float64] | None = None
 
     def add(self, time_s: float, speech: float, opening: float) -> None:
@@ -25,13 +26,13 @@ class LipTrack:
             before_s, before = self._last
             for step in range(round(before_s / STEP_S), round(time_s / STEP_S)):
                 share = ((step + 0.5) * STEP_S - before_s) / (time_s - before_s)
-                self._steps[step % N_STEPS] = step
-                self._values[step % N_STEPS] = before + share * (values - before)
+                self._steps[step % self._n_steps] = step
+                self._values[step % self._n_steps] = before + share * (values - before)
         self._last = time_s, values
 
     def at(self, steps: np.ndarray) -> Float64:
         """(2, *steps.shape): speech and opening"""
-        rows = steps % N_STEPS
+        rows = steps % self._n_steps
         seen = (self._steps[rows] == steps) & (steps >= 0)
         return np.where(seen, np.moveaxis(self._values[rows], -1, 0), np.nan)
 
@@ -45,8 +46,8 @@ class LipTrack:
 class Lips:
     """The tracks of all seats, and who was last in view."""
 
-    def __init__(self, n_seats: int) -> None:
-        self.tracks = [LipTrack() for _ in range(n_seats)]
+    def __init__(self, n_seats: int, n_frames: int = N_FRAMES) -> None:
+        self.tracks = [LipTrack(n_frames) for _ in range(n_seats)]
         self.bearings_deg: dict[int, float | None] = {}  # by seat; kept while no face is in view
 
     def add(self, cues: Cues) -> None:

@@ -49,7 +49,7 @@ def doubled(surfaces: Float32) -> Float32:
 
 
 @kernel
-def phase_of(z: complex) -> float:
+def phase_of(z: np.complex64) -> np.float32:
     """The angle of z to 1e-3, by a polynomial: atan2 would take most of the flow's time."""
     x, y = abs(z.real), abs(z.imag)
     ratio = min(x, y) / (max(x, y) + np.float32(1e-30))
@@ -79,9 +79,7 @@ def detuning(subband: Complex64) -> Float32:
 
 
 @kernel
-def add_level(
-    before: Complex64, after: Complex64, centres: Float32, spacing: float, surfaces: Float32
-) -> None:
+def add_level(before: Complex64, after: Complex64, centres: Float32, spacing: float, surfaces: Float32) -> None:
     """Add one level's surfaces (6.6), measured after undoing the motion that `surfaces` already shows.
 
     before, after: (N_SUBBANDS, rows, columns), demodulated

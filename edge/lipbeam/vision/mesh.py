@@ -13,12 +13,8 @@ CROP_MARGIN = 1.5  # the network was trained on this
 LEFT_EYE_CORNER, RIGHT_EYE_CORNER = 33, 263  # left and right as in the picture
 
 # Both rings start at the left corner and go over the top.
-OUTER_LIP = np.array(
-    [61, 185, 40, 39, 37, 0, 267, 269, 270, 409, 291, 375, 321, 405, 314, 17, 84, 181, 91, 146]
-)
-INNER_LIP = np.array(
-    [78, 191, 80, 81, 82, 13, 312, 311, 310, 415, 308, 324, 318, 402, 317, 14, 87, 178, 88, 95]
-)
+OUTER_LIP = np.array([61, 185, 40, 39, 37, 0, 267, 269, 270, 409, 291, 375, 321, 405, 314, 17, 84, 181, 91, 146])
+INNER_LIP = np.array([78, 191, 80, 81, 82, 13, 312, 311, 310, 415, 308, 324, 318, 402, 317, 14, 87, 178, 88, 95])
 
 
 class FaceMesh:

@@ -44,12 +44,8 @@ def warp(picture: Picture, affine: Float32, n_subsamples: int, gain: float, out:
                 below = above + np.uint64(3 * width)
                 for channel in range(3):
                     near, far = np.uint64(channel), np.uint64(channel + 3)
-                    upper = (
-                        np.float32(pixels[above + near]) * (one - dx) + np.float32(pixels[above + far]) * dx
-                    )
-                    lower = (
-                        np.float32(pixels[below + near]) * (one - dx) + np.float32(pixels[below + far]) * dx
-                    )
+                    upper = np.float32(pixels[above + near]) * (one - dx) + np.float32(pixels[above + far]) * dx
+                    lower = np.float32(pixels[below + near]) * (one - dx) + np.float32(pixels[below + far]) * dx
                     line[column, channel] += weight * (upper + (lower - upper) * dy)
 
 

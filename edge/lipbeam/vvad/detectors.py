@@ -6,8 +6,10 @@ from typing import Protocol
 from lipbeam.errors import LipbeamError
 from lipbeam.model import Model
 from lipbeam.vision.mouth import Mouth
-from lipbeam.vvad.flow import FlowDetector
-from lipbeam.vvad.silence import Threshold
+from lipbeam.vvad.features import FlowMagnitudes, dct_coefficients, lip_size, wavelet_coefficients
+from lipbeam.vvad.fused import FusedDetector
+from lipbeam.vvad.retina import RetinaDetector
+from lipbeam.vvad.silence import SilenceDetector, Threshold
 
 
 class Detector(Protocol):
@@ -19,9 +21,15 @@ class Detector(Protocol):
 
 
 DETECTORS: dict[str, Callable[[Model], Detector]] = {
-    "flow": lambda model: FlowDetector(model.flow),
+    "fused": lambda model: FusedDetector(model.fused),
+    "flow": lambda model: SilenceDetector(FlowMagnitudes(), model.flow),
+    "aam": lambda model: SilenceDetector(model.aam.parameters, model.appearance),
+    "retina": lambda model: RetinaDetector(model.retina),
+    "size": lambda model: SilenceDetector(lip_size, model.size),
+    "dct": lambda model: SilenceDetector(dct_coefficients, model.dct),
+    "wavelet": lambda model: SilenceDetector(wavelet_coefficients, model.wavelet),
 }
-DEFAULT_DETECTOR = "flow"
+DEFAULT_DETECTOR = "fused"
 
 
 def detector_maker(name: str | None) -> Callable[[Model], Detector]:

@@ -57,9 +57,7 @@ class Gaussians:
 
     def __post_init__(self) -> None:
         check_shapes(self, means=("gaussians", "dims"), whiteners=("gaussians", "dims", "dims"))
-        require(
-            (self.whiteners.diagonal(0, 1, 2) > 0).all(), "whiteners have a diagonal that is not positive"
-        )
+        require((self.whiteners.diagonal(0, 1, 2) > 0).all(), "whiteners have a diagonal that is not positive")
 
     @classmethod
     def from_covariances(cls, means: Float64, covariances: Float64) -> "Gaussians":

@@ -48,6 +48,4 @@ class Hmm:
 
     def log_likelihood(self, sequence: Float32) -> float:
         """Of one (n_frames, n_dims) sequence."""
-        return forward(
-            self.gaussians.log_densities(sequence), self.transitions, self.start.astype(np.float64)
-        )
+        return forward(self.gaussians.log_densities(sequence), self.transitions, self.start.astype(np.float64))

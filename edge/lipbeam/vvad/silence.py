@@ -9,6 +9,9 @@ from scipy.special import expit
 
 from lipbeam.arrays import require
 from lipbeam.kernel import Float32
+from lipbeam.pca import Pca
+from lipbeam.vision.mouth import Mouth
+from lipbeam.vvad.features import Features
 from lipbeam.vvad.hmm import Hmm
 
 MAX_FRAMES = 250
@@ -52,3 +55,24 @@ class SilenceScorer:
         self._surprises.append(-self._hmm.log_likelihood(np.array(self._window)) / len(self._window))
         # Surprise grows with the square of the motion; asinh keeps loud speech from swamping the scale.
         return math.asinh(sum(self._surprises) / len(self._surprises))
+
+
+@dataclass(frozen=True)
+class FeatureModel:
+    """All of a detector that is learnt: the features' main components, their silences, and a threshold."""
+
+    pca: Pca
+    silence: SilenceModel
+    threshold: Threshold
+
+    def __post_init__(self) -> None:
+        require(len(self.pca.modes) == self.silence.hmm.gaussians.n_dims, "pca does not fit the HMM")
+
+
+class SilenceDetector:
+    def __init__(self, features: Features, model: FeatureModel) -> None:
+        self._features, self._pca, self.threshold = features, model.pca, model.threshold
+        self._scorer = SilenceScorer(model.silence)
+
+    def score(self, mouth: Mouth, period_s: float) -> float:
+        return self._scorer(self._pca.whiten(self._features(mouth, period_s)))

@@ -1,7 +1,6 @@
 """A folder of videos as labelled runs of mouths. Each video is read once, into a cache on disk."""
 
 import hashlib
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -24,9 +23,7 @@ from lipbeam_tools.training.labels import Intervals, inside, label_file, read_la
 VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".flv", ".wmv"}
 CACHE_VERSION = 1  # raise it when a change to the mouth's view makes cached clips stale
 MIN_FRAMES = 15
-MAX_FRAMES = (
-    500  # a longer run is split, so that memory is flat and one recording still has parts to hold out
-)
+MAX_FRAMES = 500  # a longer run is split, so that memory is flat and one recording still has parts to hold out
 EDGE_S = 0.12  # labels are not to be trusted this near to their ends
 
 
@@ -49,9 +46,7 @@ class Clip:
     def mouths(self) -> Iterator[tuple[Mouth, float]]:
         """Each frame's mouth and period, as the detectors take them."""
         for n, patch in enumerate(self.patches):
-            mouth = Mouth(
-                patch / np.float32(255), self.outer_lips[n], self.inner_lips[n], self.face_pixels[n]
-            )
+            mouth = Mouth(patch / np.float32(255), self.outer_lips[n], self.inner_lips[n], self.face_pixels[n])
             yield mouth, float(self.periods_s[n])
 
     @property
@@ -82,10 +77,6 @@ class Corpus:
     skipped: list[str]  # why each unusable video was left out
 
 
-def default_cache() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "lipbeam"
-
-
 def face_runs(video: VideoFile, origin_s: float) -> Iterator[list[tuple[float, Sighting]]]:
     """The largest face's sightings, broken wherever it is lost."""
     reader = MouthReader()
@@ -94,9 +85,7 @@ def face_runs(video: VideoFile, origin_s: float) -> Iterator[list[tuple[float, S
         sightings = reader(picture, time_s)
         if sightings is None:
             continue
-        if run and (
-            len(run) == MAX_FRAMES or not sightings or sightings[0].face.identity != run[0][1].face.identity
-        ):
+        if run and (len(run) == MAX_FRAMES or not sightings or sightings[0].face.identity != run[0][1].face.identity):
             yield run
             run = []
         if sightings and time_s >= 0:
@@ -158,9 +147,7 @@ def cache_video(video: Path, speaker: str, cache: Path) -> list[Entry] | str:
         if not index.exists():
             lengths = []
             for number, clip in enumerate(read_clips(video)):
-                np.savez(
-                    cache / f"{key}-{number}.npz", **{f.name: getattr(clip, f.name) for f in fields(clip)}
-                )
+                np.savez(cache / f"{key}-{number}.npz", **{f.name: getattr(clip, f.name) for f in fields(clip)})
                 lengths.append(len(clip))
             with whole_or_nothing(index) as partial:
                 partial.write_text(" ".join(map(str, lengths)))
@@ -173,20 +160,22 @@ def cache_video(video: Path, speaker: str, cache: Path) -> list[Entry] | str:
     return entries or f"{video} shows no face for {MIN_FRAMES} frames on end."
 
 
-def read_corpus(folder: Path, cache: Path) -> Corpus:
-    """Every video under `folder`. Each of its subfolders is one speaker, as is the folder itself."""
+def find_videos(folder: Path) -> list[Path]:
     if not folder.is_dir():
         raise LipbeamError(f"{folder} is not a folder; give one that holds videos.")
-    videos = sorted(
+    return sorted(
         path
         for path in folder.rglob("*")
         if path.suffix.lower() in VIDEO_SUFFIXES and path.is_file() and not path.name.startswith(".")
     )
+
+
+def read_corpus(folder: Path, cache: Path) -> Corpus:
+    """Every video under `folder`. Each of its subfolders is one speaker, as is the folder itself."""
+    videos = find_videos(folder)
     cache.mkdir(parents=True, exist_ok=True)
     speakers = (next(iter(video.parent.relative_to(folder).parts), ".") for video in videos)
-    jobs = (
-        delayed(cache_video)(video, speaker, cache) for video, speaker in zip(videos, speakers, strict=True)
-    )
+    jobs = (delayed(cache_video)(video, speaker, cache) for video, speaker in zip(videos, speakers, strict=True))
     results = Parallel(n_jobs=-1, return_as="generator")(jobs)
     corpus = Corpus([], [])
     for result in tqdm(results, "reading videos", len(videos), disable=None, leave=False):

@@ -40,9 +40,7 @@ def export_hmm(fitted: GaussianHMM) -> Hmm:
 
 
 def fit_mixture(points: Float32, n_gaussians: int, covariance: str) -> GaussianMixture:
-    mixture = GaussianMixture(
-        n_gaussians, covariance_type=covariance, reg_covar=VARIANCE_FLOOR, random_state=SEED
-    )
+    mixture = GaussianMixture(n_gaussians, covariance_type=covariance, reg_covar=VARIANCE_FLOOR, random_state=SEED)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         return mixture.fit(points.astype(np.float64))
 

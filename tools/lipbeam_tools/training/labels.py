@@ -43,18 +43,14 @@ def read_labels(path: Path, duration_s: float = math.inf) -> Intervals:
         except ValueError:
             raise LipbeamError(f"{path}, line {number}: {line[:40]!r} is not 'start end label'.") from None
         if not (0 <= start_s <= end_s < math.inf and start_s <= duration_s + 1):
-            raise LipbeamError(
-                f"{path}, line {number}: {start_s:g} to {end_s:g} s is not a span of the clip."
-            )
+            raise LipbeamError(f"{path}, line {number}: {start_s:g} to {end_s:g} s is not a span of the clip.")
         if " ".join(fields[2:]).strip("\"'").lower() not in SILENCE_WORDS:
             intervals.append((start_s, end_s))
     return bridged(intervals)
 
 
 def write_labels(path: Path, intervals: Intervals) -> None:
-    path.write_text(
-        "".join(f"{start:.3f}\t{end:.3f}\tspeech\n" for start, end in intervals), encoding="utf-8"
-    )
+    path.write_text("".join(f"{start:.3f}\t{end:.3f}\tspeech\n" for start, end in intervals), encoding="utf-8")
 
 
 def bridged(intervals: Intervals) -> Intervals:

@@ -1,0 +1,38 @@
+"""Find how long the far end's sound takes to come back through the microphone."""
+
+import numpy as np
+from scipy import fft
+
+from lipbeam.audio.stft import BLOCK, RATE, hann
+from lipbeam.kernel import Float32
+
+MAX_DELAY = RATE * 520 // 1000
+SPAN = 20 * BLOCK  # of the microphone in each measurement
+SIZE = fft.next_fast_len(SPAN + MAX_DELAY, real=True)
+MEMORY = 0.85  # of the cross-spectrum, per measurement: sureness against how soon a new delay shows
+MIN_PEAK = 9.0  # times the correlation's RMS: chance stays below this
+TAPER = hann(SPAN) ** np.float32(0.25)
+
+
+class DelayFinder:
+    """Cross-correlation with the phase transform, which keeps the direct sound's peak sharp."""
+
+    def __init__(self) -> None:
+        self._far = np.zeros(SIZE, np.float32)
+        self._recent = np.zeros((2, SPAN), np.float32)
+        self._n_recent = 0
+        self._cross = np.zeros(SIZE // 2 + 1, np.complex64)
+
+    def __call__(self, microphone: Float32, far_end: Float32) -> int | None:
+        """The delay in samples, on the blocks where a measurement ends and is clear."""
+        self._recent[:, self._n_recent : self._n_recent + BLOCK] = microphone, far_end
+        self._n_recent = (self._n_recent + BLOCK) % SPAN
+        if self._n_recent:
+            return None
+        self._far = np.concatenate([self._far[SPAN:], self._recent[1]])
+        heard = np.concatenate([np.zeros(SIZE - SPAN, np.float32), self._recent[0] * TAPER])
+        cross = fft.rfft(heard) * fft.rfft(self._far).conj()
+        self._cross = MEMORY * self._cross + cross / (np.abs(cross) + np.float32(1e-12))
+        power = fft.irfft(self._cross, SIZE)[:MAX_DELAY] ** 2
+        delay = int(power.argmax())
+        return delay if power[delay] > MIN_PEAK**2 * power.mean() + 1e-12 else None

@@ -1,0 +1,96 @@
+"""What the post-filter's network reads. Nothing here depends on how loud the input is."""
+
+import math
+
+import numpy as np
+
+from lipbeam.audio.finisher import ECHO, FAR_END, REMAINDER, SECOND_MIC, TALKER, Context
+from lipbeam.audio.stft import BLOCK, RATE, Stft, hann
+from lipbeam.kernel import Complex64, Float32, kernel
+
+STFT = Stft(np.sqrt(hann(2 * BLOCK)), BLOCK)
+N_BINS = BLOCK + 1
+N_FEATURES = 16
+N_CONTEXT = len(Context._fields)
+LEAD = Context._fields.index("lead_s")
+BEARING_KNOWN = Context._fields.index("bearing_known")
+# Each field's usual size. Dividing by it and squashing gives the network numbers near 1.
+CONTEXT_SCALES = np.array(Context(1, 1, 1, 1, 2, 2, 1, 3e-4, 6, 6, 4, 4, 1, 8, 0.2, 1), np.float32)
+SMOOTHING = 0.2  # per frame: about a phoneme
+LEVEL_FRAMES = 400
+FLOOR_RISE = 1.01  # per frame: the noise floor may climb 4 dB a second
+LOG_SCALE = 0.2
+
+
+@kernel
+def power(z: complex) -> float:
+    return z.real * z.real + z.imag * z.imag
+
+
+@kernel
+def describe_bins(spectra: Complex64, contexts: Float32, levels: Float32, means: Complex64, out: Float32) -> None:
+    """Levels of each signal, and how each pair of them agrees in phase, now and on average.
+
+    spectra: (n_frames, N_SIGNALS, N_BINS)
+    levels:  (3,), carried between calls: frames seen, and the mean powers of the microphone and far end
+    means:   (9, N_BINS), carried between calls
+    out:     (N_BINS, n_frames, N_FEATURES)
+    """
+    rate, tiny = np.float32(SMOOTHING), np.float32(1e-6)
+    for t, frame in enumerate(spectra):
+        near = far = np.float32(0)
+        for f in range(N_BINS):
+            near += power(frame[TALKER, f] + frame[REMAINDER, f])
+            far += power(frame[FAR_END, f])
+        levels[0] = min(levels[0] + 1, LEVEL_FRAMES)
+        levels[1] += (near / N_BINS - levels[1]) / levels[0]
+        levels[2] += (far / N_BINS - levels[2]) / levels[0]
+        scale, far_scale = np.float32(1 / (levels[1] + 1e-14)), np.float32(1 / (levels[2] + 1e-10))
+        turn = np.complex64(np.exp(-1j * math.pi * RATE / BLOCK * contexts[t, LEAD]))
+        steering = np.complex64(contexts[t, BEARING_KNOWN])
+        for f in range(N_BINS):
+            talker, remainder, second, echo = (
+                frame[TALKER, f],
+                frame[REMAINDER, f],
+                frame[SECOND_MIC, f],
+                frame[ECHO, f],
+            )
+            first = talker + remainder
+            split, aim = talker * np.conj(remainder), second * np.conj(first) * steering
+            steering *= turn
+            now = (power(talker), power(remainder), power(first), power(second), power(echo))
+            for k in range(5):
+                means[k, f] += rate * (now[k] - means[k, f])
+            means[5, f] += rate * (split - means[5, f])
+            means[6, f] += rate * (aim - means[6, f])
+            means[7, f] += rate * (first * np.conj(echo) - means[7, f])
+            mean = (means[0, f].real, means[1, f].real, means[2, f].real, means[3, f].real, means[4, f].real)
+            floor = (
+                min(mean[2], means[8, f].real * np.float32(FLOOR_RISE) + tiny / scale) if levels[0] > 10 else mean[2]
+            )
+            means[8, f] = floor
+
+            row = out[f, t]
+            for k, level in enumerate((now[0], now[1], now[2], now[4], mean[0], mean[1], floor)):
+                row[k] = np.float32(LOG_SCALE) * math.log(level * scale + tiny) + np.float32(0.8)
+            row[7] = np.float32(LOG_SCALE) * math.log(power(frame[FAR_END, f]) * far_scale + tiny) + np.float32(0.8)
+            small = tiny / scale
+            split *= np.float32(2) / (now[0] + now[1] + small)
+            mean_split = means[5, f] * (np.float32(2) / (mean[0] + mean[1] + small))
+            aim *= np.float32(2) / (now[2] + now[3] + small)
+            row[8], row[9], row[10], row[11] = split.real, split.imag, mean_split.real, mean_split.imag
+            row[12], row[13] = aim.real, aim.imag
+            row[14] = np.float32(2) * means[6, f].real / (mean[2] + mean[3] + small)
+            row[15] = power(means[7, f] / (mean[2] + small)) * (mean[2] + small) / (mean[4] + small)
+
+
+class NetworkInputs:
+    def __init__(self) -> None:
+        self._levels = np.zeros(3, np.float32)
+        self._means = np.zeros((9, N_BINS), np.complex64)
+
+    def __call__(self, spectra: Complex64, contexts: Float32) -> tuple[Float32, Float32]:
+        """The next frames' (N_BINS, n_frames, N_FEATURES) features and (n_frames, N_CONTEXT) context."""
+        features = np.empty((N_BINS, len(spectra), N_FEATURES), np.float32)
+        describe_bins(spectra, contexts, self._levels, self._means, features)
+        return features, np.tanh(contexts / CONTEXT_SCALES)

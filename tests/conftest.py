@@ -1,0 +1,56 @@
+import os
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the test processes already fill the cores
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+
+from helpers import DURATION_S, Scene
+from lipbeam import Vision, load_model
+from lipbeam.audio.stft import RATE
+from lipbeam.io.video import VideoFile
+from lipbeam_tools.demo.face import talking_pictures, write_pictures
+from lipbeam_tools.demo.run import in_room
+from lipbeam_tools.demo.speech import neighbour_voice, talker_voice
+
+
+@pytest.fixture(scope="session")
+def model():
+    return load_model()
+
+
+@pytest.fixture(scope="session")
+def scene(tmp_path_factory, model):
+    """The generated talker and an equally loud neighbour, in a simulated room."""
+    folder = tmp_path_factory.mktemp("scene")
+    voice, neighbour = talker_voice(DURATION_S), neighbour_voice(DURATION_S)
+    microphones, talker = in_room(voice, neighbour)
+    write_pictures(folder / "video.mp4", talking_pictures(voice))
+    soundfile.write(folder / "mix.wav", microphones, RATE, "FLOAT")
+    vision = Vision(model)
+    cues = [vision(picture, time_s) for time_s, picture in VideoFile(folder / "video.mp4").frames()]
+    return Scene(folder / "mix.wav", folder / "video.mp4", microphones, talker, voice, neighbour, cues)
+
+
+@pytest.fixture(scope="session")
+def short(scene, tmp_path_factory):
+    """The scene's first three seconds, as (mix, video)."""
+    folder = tmp_path_factory.mktemp("short")
+    soundfile.write(folder / "mix.wav", scene.microphones[: 3 * RATE], RATE, "PCM_24")
+    write_pictures(folder / "video.mp4", talking_pictures(scene.voice[: 3 * RATE]))
+    return folder / "mix.wav", folder / "video.mp4"
+
+
+@pytest.fixture(scope="session")
+def portrait():
+    return next(talking_pictures(np.zeros(RATE)))
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    if not os.environ.get("LIPBEAM_CORPUS"):
+        pytest.skip("LIPBEAM_CORPUS does not name a corpus of real recordings")
+    return Path(os.environ["LIPBEAM_CORPUS"])

@@ -1,0 +1,129 @@
+"""The whole-recording methods."""
+
+import numpy as np
+import pytest
+import soundfile
+from scipy import signal
+
+import lipbeam
+from helpers import level_db, run_engine
+from lipbeam.audio.finisher import Blend
+from lipbeam.audio.stft import RATE
+from lipbeam.engine.messages import Cues
+from lipbeam.separation.batch import offline, papers
+from lipbeam.separation.batch.demixing import block_covariances, projected_back, swapped
+from lipbeam.separation.batch.face import Track
+from lipbeam.separation.batch.gradient import off_diagonal_gradient, parra, shortened
+from lipbeam.separation.batch.ica import ica
+from lipbeam.separation.batch.permutation import ordered_by_silence
+from lipbeam.separation.batch.pham import pham
+from lipbeam_tools.metrics import si_sdr
+from lipbeam_tools.reproduce.convergence import nine_taps
+from lipbeam_tools.reproduce.mixing import Experiment
+from lipbeam_tools.training.labels import inside, speech_by_level
+
+
+@pytest.fixture(scope="module")
+def short_filters(scene):
+    rng = np.random.default_rng(0)
+    return Experiment([scene.voice, scene.neighbour], [nine_taps(side, rng) for side in (0, 1)], 512)
+
+
+def random_matrices(rng, *shape):
+    return rng.standard_normal((*shape, 2, 2)) + 1j * rng.standard_normal((*shape, 2, 2))
+
+
+def test_the_gradient_matches_finite_differences():
+    rng = np.random.default_rng(0)
+    roots, demixing, direction = random_matrices(rng, 1, 4), random_matrices(rng, 1), random_matrices(rng, 1)
+    covariances = roots @ roots.conj().swapaxes(2, 3)
+
+    def cost(w):
+        return 2 * (abs((w[0] @ covariances[0] @ w[0].conj().T)[:, 0, 1]) ** 2).sum()
+
+    slope = (cost(demixing + 1e-6 * direction) - cost(demixing - 1e-6 * direction)) / 2e-6
+    assert 4 * np.vdot(off_diagonal_gradient(demixing, covariances), direction).real == pytest.approx(slope)
+
+
+def test_pham_diagonalises_matrices_that_share_a_mixing():
+    rng = np.random.default_rng(0)
+    mixing = random_matrices(rng, 5, 1)
+    covariances = (mixing * rng.lognormal(0, 1, (5, 8, 1, 2))) @ mixing.conj().swapaxes(2, 3)
+    overall = np.sort(abs(pham(covariances) @ mixing[:, 0]), axis=2)
+    assert (overall[..., 0] < 1e-6 * overall[..., 1]).all()
+
+
+def test_the_length_constraint_leaves_short_filters():
+    taps = np.fft.irfft(shortened(random_matrices(np.random.default_rng(0), 257), 64), axis=0)
+    assert np.abs(taps[33:-32]).max() < 1e-12 < np.abs(taps[[32, -32]]).min()
+
+
+@pytest.mark.parametrize(
+    "method",
+    [
+        lambda mixture: parra(mixture.gradient_covariances(), mixture.n_taps, papers.AUDIO_ONLY),
+        lambda mixture: papers.wang(mixture, papers.AUDIO_ONLY),
+        lambda mixture: ica(mixture.spectra),
+    ],
+    ids=["parra", "wang", "ica"],
+)
+def test_short_filters_are_undone(short_filters, method):
+    assert short_filters.sirs(projected_back(method(short_filters.mixture))).max() > short_filters.input_sir + 10
+
+
+def test_silence_puts_shuffled_bins_back_in_order(scene, short_filters):
+    mixture, times_s = short_filters.mixture, np.arange(400) / 25
+    shuffled = swapped(pham(block_covariances(mixture.spectra, 10)), np.random.default_rng(0).random(257) < 0.5)
+    silent = Track(times_s, 1 - inside(speech_by_level(scene.voice), times_s)[:, None].astype(np.float32))
+    ordered = ordered_by_silence(shuffled, mixture.spectra, mixture.silent_frames(silent))
+    assert short_filters.sirs(projected_back(shuffled)).max() < 10
+    assert short_filters.sirs(projected_back(ordered))[0] > 20
+
+
+def test_the_lips_gains_undo_a_tilt(scene, model):
+    size = Track(np.arange(400) / 25, np.tile(np.float32([0.5, 0.05]), (400, 1)))
+    tilt, sound = [1, -0.7], scene.talker.astype(np.float32)
+    plain, tilted = (
+        model.bands.gains(size, x, 257) for x in (sound, signal.lfilter(tilt, 1, sound).astype(np.float32))
+    )
+    assert (plain / tilted)[8:200] == pytest.approx(abs(np.fft.rfft(tilt, 512))[8:200], rel=0.15)
+
+
+@pytest.mark.parametrize(
+    ("method", "scale", "min_gain_db"),
+    [
+        ("offline", None, 11),
+        ("parra", None, 1),
+        ("wang", None, 1),
+        ("wang-gmm", None, 1),
+        ("wang-hmm", None, 1),
+        ("pham", None, 5),
+        ("ica", None, 5),
+        ("ica", "lips", -8),
+    ],
+)
+def test_each_method_finds_the_talker_in_a_room(scene, tmp_path, method, scale, min_gain_db):
+    lipbeam.extract(scene.mix, tmp_path / "out.wav", video=scene.video, method=method, scale=scale)
+    output = soundfile.read(tmp_path / "out.wav")[0]
+    assert scene.gain_db(output) > min_gain_db
+    assert si_sdr(scene.talker, output) > si_sdr(scene.microphones[:, 0] - scene.talker, output) + 2
+    assert abs(level_db(output, scene.talker)) < 3
+
+
+@pytest.mark.parametrize("method", ["offline", *papers.METHODS])
+@pytest.mark.parametrize(("n_samples", "gain"), [(900, 1), (RATE, 0)])
+def test_a_moment_of_sound_or_silence_is_processed(scene, short, tmp_path, method, n_samples, gain):
+    soundfile.write(tmp_path / "mix.wav", gain * scene.microphones[:n_samples], RATE)
+    lipbeam.extract(tmp_path / "mix.wav", tmp_path / "out.wav", video=short[1], method=method)
+    output = soundfile.read(tmp_path / "out.wav")[0]
+    assert len(output) == n_samples
+    assert np.abs(output).max() <= gain
+
+
+def test_offline_covers_a_long_recording_and_beats_live(scene):
+    microphones = np.tile(scene.microphones, (3, 1)).astype(np.float32)
+    cues = [Cues(c.time_s + 16 * repeat, c.faces) for repeat in range(3) for c in scene.cues]
+    whole = offline.separate(microphones.T, microphones.T, 0 * microphones[:, 0], cues, None, Blend())
+    live = run_engine(microphones, cues, finisher=Blend())
+    for ours, theirs in zip(np.split(whole, 3), np.split(live, 3), strict=True):
+        assert scene.gain_db(ours, slice(None)) > scene.gain_db(theirs, slice(None))

@@ -1,0 +1,90 @@
+"""Real faces, voices and rooms. These run when LIPBEAM_CORPUS names a corpus."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+import soundfile
+
+import lipbeam
+from helpers import SETTLED, level_db, run_engine
+from lipbeam.audio.stft import RATE
+from lipbeam.io.sound import SoundFile
+from lipbeam.io.video import VideoFile
+from lipbeam.vision.aam import lip_landmarks
+from lipbeam.vvad.detectors import DETECTORS
+from lipbeam_tools.metrics import lost_percent, si_sdr
+from lipbeam_tools.roc import score_detector
+from lipbeam_tools.simulation.room import at_level, heard
+from lipbeam_tools.training.clips import read_corpus
+from lipbeam_tools.training.labels import inside, read_labels, speech_by_level
+from lipbeam_tools.training.split import load
+
+
+@pytest.fixture(scope="module")
+def stranger(corpus, tmp_path_factory):
+    """Clips of someone whom the shipped model has not seen."""
+    return load(read_corpus(corpus / "faces/test/grid-s2", tmp_path_factory.mktemp("cache")).entries)
+
+
+@pytest.mark.parametrize(("face", "room"), [("chalearn-fi-p05", "rwcp-OFC"), ("chalearn-fi-p22", "rwcp-JR1")])
+def test_a_real_talker_in_a_measured_room(corpus, tmp_path, face, room):
+    video = next((corpus / "faces/test" / face).glob("*.mp4"))
+    voice = SoundFile(video).read(RATE)[:, 0]
+    neighbour = SoundFile(corpus / "speech/test/2416.opus").read(RATE)[: len(voice), 0]
+    talker, other = (
+        at_level(heard(dry, soundfile.read(corpus / "rooms" / room / seat)[0]), -30)
+        for dry, seat in ((voice, "deg110.flac"), (neighbour, "deg060.flac"))
+    )
+    soundfile.write(tmp_path / "mix.wav", talker + other, RATE, "FLOAT")
+    lipbeam.extract(tmp_path / "mix.wav", tmp_path / "out.wav", video=video)
+    output = soundfile.read(tmp_path / "out.wav")[0]
+    assert si_sdr(talker[SETTLED, 0], output[SETTLED]) > 6
+    assert lost_percent(talker[:, 0], output) < 5
+
+
+@pytest.mark.parametrize(("name", "min_csd"), [("fused", 85), ("flow", 45)])
+def test_detectors_work_on_a_stranger(model, stranger, name, min_csd):
+    assert score_detector(partial(DETECTORS[name], model), stranger).csd() > min_csd
+
+
+def test_the_aam_pulls_displaced_landmarks_back(model, stranger):
+    gaps = []
+    for mouth, _ in stranger[0].mouths():
+        shape = lip_landmarks(mouth)
+        fitted, refitted = (model.aam.fit(mouth.patch, shape + np.complex64(shift)) for shift in (0, 1 + 2j))
+        gaps.append(np.abs(refitted - fitted).mean())
+    assert np.mean(gaps) < 0.5 * abs(1 + 2j)
+
+
+def test_labels_from_the_soundtrack_agree_with_grids_own(corpus):
+    for video in (corpus / "as-found/grid/s1").glob("*.mpg"):
+        times_s = np.arange(75) / 25
+        found = inside(speech_by_level(SoundFile(video).read(RATE).mean(1)), times_s)
+        assert np.mean(found == inside(read_labels(video.with_suffix(".align")), times_s)) > 0.88
+
+
+@pytest.mark.parametrize(
+    "name", ["002.avi", "1001_DFA_NEU_XX.flv", "bbil4a.webm", "changeLighting.wmv", "grid/s1/bbal8p.mpg"]
+)
+def test_videos_as_found_are_read(corpus, name):
+    times_s, faces, _ = np.array(list(lipbeam.detect_speech(corpus / "as-found" / name))).T
+    assert (np.diff(times_s) > 0).all()
+    assert faces.mean() > 0.8
+
+
+@pytest.mark.parametrize("name", ["comedy", "debate1", "debate2", "interview"])
+def test_both_of_two_faces_are_followed(corpus, model, name):
+    vision = lipbeam.Vision(model)
+    cues = [vision(picture, time_s) for time_s, picture in VideoFile(corpus / "two-faces" / f"{name}.mp4").frames()]
+    assert np.mean([len(frame.faces) >= 2 for frame in cues if frame]) > 0.7
+
+
+def test_echo_from_real_devices_is_removed(corpus):
+    reductions_db = []
+    for path in sorted((corpus / "echo").glob("farend*_mic.flac"))[:4]:
+        microphone, far_end = soundfile.read(path)[0], soundfile.read(str(path).replace("_mic.", "_lpb."))[0]
+        n_samples = min(len(microphone), len(far_end))
+        output = run_engine(np.c_[microphone, microphone][:n_samples], [], far_end[:n_samples])
+        reductions_db.append(-level_db(output, microphone))
+    assert np.mean(reductions_db) > 15

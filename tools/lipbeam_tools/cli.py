@@ -1,0 +1,125 @@
+"""The `lipbeam-tools` command. Jobs import what they need when they run."""
+
+import argparse
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from lipbeam.command import run
+from lipbeam.errors import LipbeamError
+
+DEFAULT_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "lipbeam"
+
+
+def demo(options: argparse.Namespace) -> None:
+    """Build a scene, extract its talker and measure the gain."""
+    from lipbeam_tools.demo.run import run_demo
+
+    run_demo(options.out, options.video)
+
+
+def record(options: argparse.Namespace) -> None:
+    """Guide a two-minute recording to train on."""
+    from lipbeam_tools.record import record
+
+    record(options.out, options.camera, options.microphone)
+
+
+def train(options: argparse.Namespace) -> None:
+    """Train the lips' models on videos (-o NAME.npz), or the post-filter on voices (-o NAME.onnx)."""
+    if options.out.suffix == ".npz":
+        from lipbeam_tools.training.train import train
+
+        print(train(options.folder, options.out, options.cache))
+    elif options.out.suffix == ".onnx" and options.noise and 0 < options.effort <= 100:
+        from lipbeam_tools.postfilter.train import train_post_filter
+
+        train_post_filter(options.folder, options.noise, options.out, options.cache, options.effort)
+    else:
+        raise LipbeamError(f"{options.out} must end in .npz, or in .onnx with --noise and an --effort up to 100.")
+
+
+def simulate(options: argparse.Namespace) -> None:
+    """Make test scenes from videos of people talking alone."""
+    from lipbeam_tools.evaluation.scenes import Layout, simulate
+
+    layout = Layout(
+        n_others=options.others,
+        others_db=options.others_db,
+        apart_deg=options.apart,
+        noise_db=options.noise_db if options.noise else None,
+        echo_db=options.echo_db,
+        take_turns=options.take_turns,
+        picture_late_s=options.picture_late_ms / 1000,
+        rt60_s=options.rt60,
+    )
+    simulate(options.clips, options.voices, options.noise, options.out, layout, abs(options.seed))
+
+
+def evaluate(options: argparse.Namespace) -> None:
+    """Score methods on scenes, or with --lips the speech detectors on videos."""
+    if options.lips:
+        from lipbeam_tools.evaluation.lips import evaluate_lips
+
+        evaluate_lips(options.folder, options.out, options.model, options.cache)
+    else:
+        from lipbeam_tools.evaluation.evaluate import evaluate
+
+        evaluate(options.folder, options.out, options.methods, options.model, options.post_filter)
+
+
+def reproduce(options: argparse.Namespace) -> None:
+    """Repeat the two papers' experiments."""
+    from lipbeam_tools.reproduce.run import reproduce
+
+    reproduce(options.corpus, options.out, options.cache)
+
+
+def add_layout_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--voices", type=Path, required=True, metavar="DIR", help="recordings of other people")
+    parser.add_argument("--others", type=int, default=1, metavar="N", help="other voices, 0 to 2")
+    parser.add_argument("--others-db", type=float, default=0, metavar="DB", help="their level, from the talker's")
+    parser.add_argument("--apart", type=float, default=50, metavar="DEG", help="their angle from the talker")
+    parser.add_argument("--noise", type=Path, metavar="DIR", help="add one of these noises")
+    parser.add_argument("--noise-db", type=float, default=0, metavar="DB", help="its level")
+    parser.add_argument("--echo-db", type=float, metavar="DB", help="add a far end, whose echo has this level")
+    parser.add_argument("--take-turns", action="store_true", help="the other voices come and go")
+    parser.add_argument("--picture-late-ms", type=float, default=0, metavar="MS", help="negative for early")
+    parser.add_argument("--rt60", type=float, default=0.35, metavar="S", help="the room's reverberation time")
+    parser.add_argument("--seed", type=int, default=0)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="lipbeam-tools", description="Desktop tools for lipbeam.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def add(
+        job: Callable[[argparse.Namespace], None], source: str | None, out: str, cached: bool = False
+    ) -> argparse.ArgumentParser:
+        command = commands.add_parser(job.__name__, help=job.__doc__, description=job.__doc__)
+        command.set_defaults(job=job)
+        if source:
+            command.add_argument(source.lower(), type=Path, metavar=source)
+        command.add_argument("-o", "--out", type=Path, required=True, metavar=out)
+        if cached:
+            command.add_argument("--cache", type=Path, default=DEFAULT_CACHE, metavar="DIR", help="safe to delete")
+        return command
+
+    add(demo, None, "DIR").add_argument("--video", type=Path, help="a real talker, in place of the generated one")
+    command = add(record, None, "NAME.mp4")
+    command.add_argument("--camera", default="v4l2:/dev/video0", metavar="DRIVER:NAME", help="default: %(default)s")
+    command.add_argument("--microphone", default="alsa:default", metavar="DRIVER:NAME", help="default: %(default)s")
+    command = add(train, "FOLDER", "MODEL", cached=True)
+    command.add_argument("--noise", type=Path, metavar="DIR", help="for the post-filter: noises and music")
+    command.add_argument("--effort", type=float, default=1, help="for the post-filter: scales scenes and steps")
+    add_layout_options(add(simulate, "CLIPS", "DIR"))
+    command = add(evaluate, "FOLDER", "DIR", cached=True)
+    command.add_argument("--methods", nargs="+", default=["live", "auxiva", "ilrma"], metavar="NAME")
+    command.add_argument("--lips", action="store_true", help="FOLDER holds videos, as for `train`")
+    command.add_argument("--model", type=Path, metavar="PATH")
+    command.add_argument("--post-filter", type=Path, metavar="PATH")
+    add(reproduce, "CORPUS", "DIR", cached=True)
+    try:
+        return run(parser, arguments)
+    except ModuleNotFoundError as error:
+        parser.exit(1, f"{parser.prog}: {error.name} is not installed; install lipbeam's `tools` extra.\n")

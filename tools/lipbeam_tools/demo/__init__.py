@@ -1,0 +1,1 @@
+"""The demo: a scene, the extraction, and the measured gain."""

@@ -1,0 +1,1 @@
+"""Scenes from real clips, and how well each method does on them."""

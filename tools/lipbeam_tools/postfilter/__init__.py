@@ -1,0 +1,1 @@
+"""Train the post-filter. Only `network` and `fit` need PyTorch."""

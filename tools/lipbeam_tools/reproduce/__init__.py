@@ -1,0 +1,1 @@
+"""The two papers' experiments, on a corpus of our own."""

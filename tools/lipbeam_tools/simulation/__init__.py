@@ -1,0 +1,1 @@
+"""Rooms, voices and scenes, made up."""

@@ -1,0 +1,96 @@
+"""From a folder of videos to a model file and its card."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from threadpoolctl import threadpool_limits
+
+from lipbeam.errors import LipbeamError
+from lipbeam.io.output import whole_or_nothing
+from lipbeam.model import Model, load_model
+from lipbeam.vvad.detectors import DETECTORS
+from lipbeam.vvad.features import FlowMagnitudes, dct_coefficients, lip_size, wavelet_coefficients
+from lipbeam_tools.roc import judged, score_detector
+from lipbeam_tools.training.aam import train_aam
+from lipbeam_tools.training.audiovisual import train_bands, train_coherence
+from lipbeam_tools.training.card import Outcome, model_card
+from lipbeam_tools.training.clips import Clip, Entry, read_corpus
+from lipbeam_tools.training.fused import Take, many_takes, train_fused
+from lipbeam_tools.training.silence import train_retina, train_silence_detector
+from lipbeam_tools.training.split import by_speaker, load, n_frames, split
+
+MIN_FIT_FRAMES, MIN_HELD_OUT_FRAMES = 100, 20  # of speech, and of silence
+# The parts of a model that each detector owns. The coherence is over the AAM's parameters, so it goes with them.
+PARTS = {name: (name,) for name in DETECTORS} | {"aam": ("aam", "appearance", "coherence")}
+
+
+def check_enough(folder: Path, clips: Sequence[Clip], minimum: int, purpose: str) -> None:
+    for name, label in (("speech", True), ("silence", False)):
+        count = sum(int((judged(clip) & (clip.speech == label)).sum()) for clip in clips)
+        if count < minimum:
+            raise LipbeamError(
+                f"{folder} has {count} frames of {name} {purpose}, and {minimum} are needed; "
+                "add clips that have both speech and pauses."
+            )
+
+
+def takes(entries: Sequence[Entry], clips: Sequence[Clip]) -> list[Take]:
+    totals = {speaker: n_frames(own) for speaker, own in by_speaker(entries).items()}
+    return many_takes(clips, [totals[entry.speaker] for entry in entries])
+
+
+def fit_model(fit: Sequence[Entry], held_out: Sequence[Entry], start: Model | None) -> Model:
+    clips, unseen = load(fit), load(held_out)
+    silence_detector = partial(train_silence_detector, clips=clips, held_out=unseen)
+    if audible := [clip for clip in clips if clip.sound.any()]:
+        aam = train_aam(clips)
+        appearance = silence_detector(lambda: aam.parameters)
+        coherence = train_coherence(audible, lambda mouth: appearance.pca.whiten(aam.parameters(mouth)))
+        bands = train_bands(audible)
+    else:
+        shipped = load_model()
+        aam, appearance, coherence, bands = shipped.aam, shipped.appearance, shipped.coherence, shipped.bands
+    return Model(
+        fused=train_fused(takes(fit, clips), takes(held_out, unseen), start.fused.perceptron if start else None),
+        flow=silence_detector(FlowMagnitudes),
+        aam=aam,
+        appearance=appearance,
+        size=silence_detector(lambda: lip_size),
+        dct=silence_detector(lambda: dct_coefficients),
+        wavelet=silence_detector(lambda: wavelet_coefficients),
+        retina=train_retina(unseen),
+        coherence=coherence,
+        bands=bands,
+    )
+
+
+def keep_better(model: Model, shipped: Model | None, held_out: Sequence[Clip]) -> tuple[Model, dict[str, Outcome]]:
+    """Score each detector and, where the shipped one does better, take that."""
+    outcomes = {}
+    for name, make in DETECTORS.items():
+        trained = score_detector(partial(make, model), held_out).csd()
+        outcomes[name] = Outcome(trained, score_detector(partial(make, shipped), held_out).csd() if shipped else None)
+        if outcomes[name].shipped_is_better:
+            model = replace(model, **{part: getattr(shipped, part) for part in PARTS[name]})
+    return model, outcomes
+
+
+def train(folder: Path, out: Path, cache: Path) -> str:
+    """Write the model to `out` and its card beside it, and return the card."""
+    with (
+        whole_or_nothing(out) as partial_model,
+        whole_or_nothing(out.with_suffix(".card.md")) as partial_card,
+    ):
+        corpus = read_corpus(folder, cache)
+        parts = split(corpus.entries)
+        check_enough(folder, load(parts.fit), MIN_FIT_FRAMES, "to fit on")
+        check_enough(folder, load(parts.held_out), MIN_HELD_OUT_FRAMES, "to hold out")
+        shipped = load_model() if len(by_speaker(corpus.entries)) == 1 else None
+        with threadpool_limits(1):  # sums in one order, so that the same clips give the same model
+            model, outcomes = keep_better(fit_model(parts.fit, parts.held_out, shipped), shipped, load(parts.held_out))
+        model.save(partial_model)
+        card = model_card(out.name, folder, corpus, parts, outcomes)
+        partial_card.write_text(card, encoding="utf-8")
+    return card
