@@ -41,7 +41,7 @@ def train(options: argparse.Namespace) -> None:
 
 def simulate(options: argparse.Namespace) -> None:
     """Make test scenes from videos of people talking alone."""
-    from lipbeam_tools.evaluation.scenes import Layout, simulate
+    from lipbeam_tools.evaluation.simulate import Layout, simulate
 
     layout = Layout(
         n_others=options.others,
@@ -73,6 +73,18 @@ def reproduce(options: argparse.Namespace) -> None:
     from lipbeam_tools.reproduce.run import reproduce
 
     reproduce(options.corpus, options.out, options.cache)
+
+
+def bench(options: argparse.Namespace) -> None:
+    """Compare with other software: `echo` on recorded pairs, or `words` on scenes."""
+    if options.what == "echo":
+        from lipbeam_tools.bench.echo import bench_echo
+
+        bench_echo(options.folder, options.out)
+    else:
+        from lipbeam_tools.bench.words import bench_words
+
+        bench_words(options.folder, options.out)
 
 
 def add_layout_options(parser: argparse.ArgumentParser) -> None:
@@ -119,7 +131,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     command.add_argument("--model", type=Path, metavar="PATH")
     command.add_argument("--post-filter", type=Path, metavar="PATH")
     add(reproduce, "CORPUS", "DIR", cached=True)
+    command = add(bench, None, "DIR")
+    command.add_argument("what", choices=["echo", "words"])
+    command.add_argument("folder", type=Path, metavar="FOLDER")
     try:
         return run(parser, arguments)
     except ModuleNotFoundError as error:
-        parser.exit(1, f"{parser.prog}: {error.name} is not installed; install lipbeam's `tools` extra.\n")
+        parser.exit(
+            1, f"{parser.prog}: {error.name} is not installed; it comes with lipbeam's `tools` or `bench` extra.\n"
+        )

@@ -1,6 +1,5 @@
 """Run methods and peers on a folder of scenes, and report."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,10 +14,10 @@ from tqdm import tqdm
 import lipbeam
 from lipbeam.audio.stft import RATE
 from lipbeam.errors import LipbeamError
-from lipbeam.geometry import Geometry
 from lipbeam.io.sound import SoundFile
 from lipbeam.jobs.methods import METHODS
 from lipbeam_tools.evaluation.peers import PEERS, run_peer
+from lipbeam_tools.evaluation.scenes import Scene, open_scenes
 from lipbeam_tools.metrics import SETTLING_S, lost_percent, si_sdr, sir
 from lipbeam_tools.report import Report
 from lipbeam_tools.roc import Scores, draw_roc
@@ -35,38 +34,26 @@ class Result:
     lips: Scores
 
 
-def read(path: Path) -> np.ndarray:
-    return SoundFile(path).read(RATE).squeeze()
-
-
-def run_scene(scene: Path, methods: Sequence[str], out: Path, model: Path | None, post_filter: Path | None) -> Result:
-    try:
-        (video,), geometry = (
-            scene.glob("video.*"),
-            Geometry(**json.loads((scene / "geometry.json").read_bytes())),
-        )
-    except (ValueError, TypeError, OSError) as error:
-        raise LipbeamError(f"{scene} lacks the video or geometry.json that `lipbeam-tools simulate` writes.") from error
-    mix, talker, others = (read(scene / f"{name}.wav") for name in ("mix", "target", "others"))
-    far_end = next(scene.glob("far.wav"), None)
+def run_scene(scene: Scene, methods: Sequence[str], out: Path, model: Path | None, post_filter: Path | None) -> Result:
+    mix, talker, others = map(scene.sound, ("mix", "target", "others"))
     scored, figures = slice(SETTLING_S * RATE, None), {}
     out.mkdir(exist_ok=True)
     for method in (UNPROCESSED, *methods):
         path = out / f"{method}.wav"
         if method in METHODS:
             lipbeam.extract(
-                scene / "mix.wav",
+                scene.mix,
                 path,
-                video=video,
-                far_end=far_end,
-                geometry=geometry,
+                video=scene.video,
+                far_end=scene.far_end,
+                geometry=scene.geometry,
                 method=method,
                 model=model,
                 post_filter=post_filter,
             )
         else:
             soundfile.write(path, mix[:, 0] if method == UNPROCESSED else run_peer(method, mix, talker), RATE, "PCM_24")
-        output = read(path)
+        output = SoundFile(path).read(RATE)[:, 0]
         quality = si_sdr(talker[scored], output[scored])
         figures[method] = [
             quality,
@@ -75,8 +62,8 @@ def run_scene(scene: Path, methods: Sequence[str], out: Path, model: Path | None
             stoi(talker[scored], output[scored], RATE, extended=True),
             lost_percent(talker, output),
         ]
-    times_s, _, speech = np.array(list(lipbeam.detect_speech(video, model=model))).T
-    spoken = inside(read_labels(scene / "speech.txt"), times_s)
+    times_s, _, speech = np.array(list(lipbeam.detect_speech(scene.video, model=model))).T
+    spoken = inside(read_labels(scene.folder / "speech.txt"), times_s)
     return Result(figures, Scores(speech[spoken], speech[~spoken]))
 
 
@@ -95,10 +82,9 @@ def overview(results: Sequence[Result], methods: Sequence[str]) -> Figure:
 def evaluate(folder: Path, out: Path, methods: Sequence[str], model: Path | None, post_filter: Path | None) -> None:
     if unknown := [method for method in methods if method not in (*METHODS, *PEERS)]:
         raise LipbeamError(f"there is no method called {unknown[0]!r}; choose from {', '.join((*METHODS, *PEERS))}.")
-    if not (scenes := sorted(path.parent for path in folder.glob("*/mix.wav"))):
-        raise LipbeamError(f"{folder} holds no scenes; make some with `lipbeam-tools simulate`.")
+    scenes = open_scenes(folder)
     report = Report(out, f"Evaluation of {folder.resolve().name}")
-    jobs = (delayed(run_scene)(scene, methods, out / scene.name, model, post_filter) for scene in scenes)
+    jobs = (delayed(run_scene)(scene, methods, out / scene.folder.name, model, post_filter) for scene in scenes)
     results = list(
         tqdm(Parallel(n_jobs=-1, return_as="generator")(jobs), "scenes", len(scenes), disable=None, leave=False)
     )
@@ -108,10 +94,12 @@ def evaluate(folder: Path, out: Path, methods: Sequence[str], model: Path | None
     caption = f"Means over {len(scenes)} scenes, from {SETTLING_S} s on; lost speech counts from the start."
     report.table("summary", caption, ["Method", *FIGURES, "Worst gain, dB"], rows)
     report.plot("overview", overview(results, methods))
-    rows = [[scene.name, method, *figures[n]] for n, scene in enumerate(scenes) for method, figures in table.items()]
+    rows = [
+        [scene.folder.name, method, *figures[n]] for n, scene in enumerate(scenes) for method, figures in table.items()
+    ]
     report.heading("Each scene")
     report.table("scenes", "", ["Scene", "Method", *FIGURES], rows, echo=False)
     for scene in scenes[:MAX_PLAYED_SCENES]:
-        report.heading(scene.name, 3)
-        report.players({method: out / scene.name / f"{method}.wav" for method in table})
+        report.heading(scene.folder.name, 3)
+        report.players({method: out / scene.folder.name / f"{method}.wav" for method in table})
     report.save()

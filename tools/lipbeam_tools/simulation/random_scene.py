@@ -70,6 +70,7 @@ class SceneMaker:
 
     def noise(self) -> Float64:
         kind = self.rng.random()
+        dry: Float64
         if kind < 0.15:  # babble
             dry = sum(at_level(excerpt(self.voices, N_SAMPLES, self.rng), 0) for _ in range(6)) + 0 * TIMES_S
         elif kind < 0.27:  # a fan, a tap
@@ -103,7 +104,8 @@ class SceneMaker:
 
     def scene(self, faceless: bool) -> Scene:
         """A faceless one never shows the talker, and always has echo."""
-        rng, nothing = self.rng, np.zeros((N_SAMPLES, 2))
+        rng = self.rng
+        nothing: Float64 = np.zeros((N_SAMPLES, 2))
         dry, speaking = voice(self.voices, self.floor(MANNERS), rng)
         distance_m = rng.uniform(0.45, 2.3)
         shifts = [(0, 0), (rng.normal(0, 5), rng.normal(0, 0.08))][: 1 + self.chance(0.1)]

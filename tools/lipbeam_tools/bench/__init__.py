@@ -1,0 +1,1 @@
+"""Benchmarks beside other people's software. They need the `bench` extra."""
