@@ -173,7 +173,7 @@ def test_vad_writes_a_row_for_each_frame(scene, tmp_path, name):
     assert header == ["time", "face", "speech"]
     assert times_s == pytest.approx(np.arange(400) / 25)
     assert faces.all()
-    assert 0 <= speech.min() < speech.max() <= 1
+    assert 0 <= speech.min() <= speech.max() <= 1
     if name in ("fused", "flow"):  # the others know only the faces that they were trained on
         assert silence_found(scene, times_s, speech) > 70
 

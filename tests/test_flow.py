@@ -13,7 +13,7 @@ def texture():
 
 
 def test_each_level_is_a_scaled_copy_of_the_last():
-    frequencies = np.linspace(-np.pi, np.pi, 200)
+    frequencies = np.linspace(0, np.pi, 100)
 
     def response(level):
         taps = cdwt.cascade(level, high=1)

@@ -34,7 +34,7 @@ def flatten(part: Any, prefix: str = "") -> dict[str, np.ndarray]:
         if dataclasses.is_dataclass(value):
             arrays |= flatten(value, f"{prefix}{field.name}/")
         else:
-            arrays[prefix + field.name] = np.asarray(value, np.float32)
+            arrays[prefix + field.name] = np.asarray(value, np.float32, order="C")
     return arrays
 
 

@@ -11,6 +11,7 @@ LOOK_AHEAD = 192  # 12 ms: what the post-filter's 20 ms frames leave of 32
 N_TAPS = 4000
 N_STEPS = 10  # of conjugate gradients for each update; each costs four FFTs
 LOADING = 1e-4  # keeps the taps small where the microphones hear the same
+EMPTY_BAND_POWER = 1e-4  # of the mean: resampled sound has bands with nothing in them, which would stall the search
 DELAY = np.exp(-2j * np.pi * np.arange(N_BINS) * LOOK_AHEAD / FRAME).astype(np.complex64)
 
 
@@ -37,7 +38,7 @@ def fit_taps(wanted: Complex64, covariance: Float32, start: Float32) -> Float32:
     """
     covariance = covariance / np.float32(covariance[:2].mean() + 1e-30)
     system = loaded(covariance, LOADING)
-    system[:2] += 1e-9
+    system[:2] += EMPTY_BAND_POWER
     preconditioner = inverse(loaded(ndimage.uniform_filter1d(system.astype(np.float64), 9), 2e-3))
     taps = start.copy()
     residual = to_taps(correlate(covariance, wanted) * DELAY) - multiply(system, taps)

@@ -24,6 +24,7 @@ N_REFINEMENTS = 2
 BLUR_BINS_S = 3.0  # with little data, neighbouring bins share it, as they would in shorter frames
 MAX_BLUR_BINS = 16.0
 SILENCE_EMPHASIS = 0.3  # the power of 1 / speech probability: more trusts the detector further than it deserves
+MIN_OUTPUT_POWER = 1e-5  # of the microphone's mean over frequency: an empty band must not be scaled up to a voice
 LOADING = 1e-5
 
 
@@ -173,7 +174,10 @@ class Separator:
         """Each output's band powers, relative to their means over time."""
         floored = loaded(self.covariance, LOADING)
         means = np.array([output_power(floored, talker), output_power(floored, remainder_of(talker))])
-        return band_powers(history.spectra, talker, 1 / np.maximum(means, 1e-6 * floored[0])) + POWER_FLOOR
+        return (
+            band_powers(history.spectra, talker, 1 / np.maximum(means, MIN_OUTPUT_POWER * floored[0].mean()))
+            + POWER_FLOOR
+        )
 
     def _solve(self, history: History, weights: Float32, expected: Expectation) -> Complex64:
         others, own = map(normalised, weighted_covariances(history.spectra, weights))
