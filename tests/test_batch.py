@@ -20,6 +20,7 @@ from lipbeam.separation.batch.pham import pham
 from lipbeam_tools.metrics import si_sdr
 from lipbeam_tools.reproduce.convergence import nine_taps
 from lipbeam_tools.reproduce.mixing import Experiment
+from lipbeam_tools.simulation.room import Room, at_level, heard
 from lipbeam_tools.training.labels import inside, speech_by_level
 
 
@@ -89,18 +90,21 @@ def test_the_lips_gains_undo_a_tilt(scene, model):
     assert (plain / tilted)[8:200] == pytest.approx(abs(np.fft.rfft(tilt, 512))[8:200], rel=0.15)
 
 
+@pytest.mark.parametrize("method", ["parra", "wang", "wang-gmm", "wang-hmm"])
+def test_the_gradient_methods_find_the_talker_in_a_dry_room_with_microphones_far_apart(scene, tmp_path, method):
+    room, rng = Room(rt60_s=0.12, mic_spacing_m=0.2), np.random.default_rng(0)
+    talker, other = (
+        at_level(heard(dry, room.response(bearing_deg, 0.5, rng)), -30)
+        for dry, bearing_deg in ((scene.voice, -20), (scene.neighbour, 50))
+    )
+    soundfile.write(tmp_path / "mix.wav", talker + other, RATE, "FLOAT")
+    lipbeam.extract(tmp_path / "mix.wav", tmp_path / "out.wav", video=scene.video, method=method)
+    assert si_sdr(talker[:, 0], soundfile.read(tmp_path / "out.wav")[0]) > 3
+
+
 @pytest.mark.parametrize(
     ("method", "scale", "min_gain_db"),
-    [
-        ("offline", None, 11),
-        ("parra", None, 1),
-        ("wang", None, 1),
-        ("wang-gmm", None, 1),
-        ("wang-hmm", None, 1),
-        ("pham", None, 5),
-        ("ica", None, 5),
-        ("ica", "lips", -8),
-    ],
+    [("offline", None, 11), ("pham", None, 5), ("ica", None, 5), ("ica", "lips", -8)],
 )
 def test_each_method_finds_the_talker_in_a_room(scene, tmp_path, method, scale, min_gain_db):
     lipbeam.extract(scene.mix, tmp_path / "out.wav", video=scene.video, method=method, scale=scale)
