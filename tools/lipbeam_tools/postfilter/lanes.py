@@ -38,9 +38,17 @@ def misread(speech: Float32, rng: np.random.Generator) -> Float32:
     return expit(odds)
 
 
-def scene_chunks(path: Path, fresh: bool, rng: np.random.Generator) -> Iterator[Chunk]:
+def tilted(sound: Float32, rng: np.random.Generator) -> Float32:
+    """The whole scene with more treble or more bass. Audiobooks have weaker sibilants than people in rooms."""
+    sound[:, 1:] -= np.float32(rng.uniform(-0.5, 0.97)) * sound[:, :-1]
+    return sound / (sound[TALKER] + sound[REMAINDER]).std()
+
+
+def scene_chunks(path: Path, fresh: bool, tilt_share: float, rng: np.random.Generator) -> Iterator[Chunk]:
     with np.load(path) as example:
         sound, contexts = example["sound"].astype(np.float32), example["contexts"]
+    if tilt_share and rng.random() < tilt_share:
+        sound = tilted(sound, rng)
     speech, seen = contexts[:, SPEECH], contexts[:, FACE_SEEN] > 0
     speech[seen] = misread(speech, rng)[seen]
     wanted_power = float(sound[N_SIGNALS].var())
@@ -57,9 +65,9 @@ def scene_chunks(path: Path, fresh: bool, rng: np.random.Generator) -> Iterator[
         yield Chunk(features, context, np.array(parts), wanted_power, fresh and start == 0)
 
 
-def lane(paths: list[Path], seed: int) -> Iterator[Chunk]:
+def lane(paths: list[Path], tilt_share: float, seed: int) -> Iterator[Chunk]:
     rng = np.random.default_rng(seed)
-    first = list(scene_chunks(paths[rng.integers(len(paths))], True, rng))
+    first = list(scene_chunks(paths[rng.integers(len(paths))], True, tilt_share, rng))
     yield from first[: rng.integers(len(first))]  # so that the lanes do not all start scenes together
     while True:
-        yield from scene_chunks(paths[rng.integers(len(paths))], rng.random() < FORGET_SHARE, rng)
+        yield from scene_chunks(paths[rng.integers(len(paths))], rng.random() < FORGET_SHARE, tilt_share, rng)

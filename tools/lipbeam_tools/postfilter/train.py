@@ -10,7 +10,7 @@ from lipbeam.shipped import PACKAGE
 from lipbeam_tools.postfilter.examples import write_examples
 from lipbeam_tools.simulation.sounds import sound_files
 
-N_SCENES, N_STEPS = 1000, 18_000
+N_SCENES = 1000
 # Examples are stale once any of the code that made them changes.
 MAKERS = [
     *(PACKAGE / name for name in ("audio", "engine", "separation")),
@@ -33,4 +33,4 @@ def train_post_filter(speech: Path, noise: Path, out: Path, cache: Path, effort:
         examples = write_examples(
             cache / f"scenes-{key.hexdigest()[:16]}", voices, noises, round(effort * N_SCENES) or 1
         )
-        export(fit_network(examples, round(effort * N_STEPS) or 1), partial)
+        export(fit_network(examples, effort), partial)
