@@ -12,6 +12,7 @@ from lipbeam_tools.training.labels import label_file, read_labels, speech_by_lev
         ("a.txt", b"1.0\t2.0\tspeech\n3.0\t4.5\tspeech\n"),
         ("a.txt", b"\xef\xbb\xbf1,0\t2,0\r\n\r\n3,0\t4,5\thello there\r\n"),
         ("a.txt", b"3 4.5 b\n1 1.4 a\n\\\t100.0\t900.0\n1.6 2 a\n2 3 Silence\n5 5 point"),
+        ("a.txt", b'"1"\t"2"\t"speech"\n"2"\t"3"\t"sil"\n"3"\t"4.5"\t""\n'),
         ("a.align", b"0 25000 sil\n25000 37500 bin\n37500 38000 sp\n38000 50000 blue\n75000 112500 now\n"),
     ],
 )

@@ -1,6 +1,7 @@
 """A small recurrent network that removes what the linear filter leaves, on 20 ms frames."""
 
 import hashlib
+import math
 from os import PathLike
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from lipbeam.kernel import Float32
 from lipbeam.shipped import MAX_MODEL_BYTES, SHIPPED_POST_FILTER
 
 FORMAT_VERSION = "1"
+DOUBT_GAIN = 0.45  # -7 dB: higher loses fewer words, and lets more of the room through with them
 
 
 def open_network(path: Path) -> onnxruntime.InferenceSession:
@@ -44,6 +46,17 @@ def checksum(content: bytes, stored: str) -> str:
     return hashlib.sha256(content.replace(stored.encode(), b"")).hexdigest()
 
 
+def least_gains(context: Context) -> Float32:
+    """Floors for the two gains while the lips speak and the beam cannot say which output is theirs.
+
+    The network would guess, and a wrong guess cuts words. There is no floor under echo, or if neither output fits.
+    """
+    best = max(context.talker_by_lips + context.talker_by_place, context.remainder_by_lips + context.remainder_by_place)
+    speaking = context.face_seen * context.speech**2 * (1 - context.far_end_active)
+    floor = DOUBT_GAIN * speaking * (1 + math.tanh(best + 1.5)) / 2
+    return np.array([floor * min(2 * context.remainder_share, 1), floor * context.remainder_share], np.float32)
+
+
 class PostFilter:
     delay = BLOCK
 
@@ -62,6 +75,7 @@ class PostFilter:
         features, known = self._inputs(spectra, np.array([context], np.float32))
         parts, self._state = self._network.run(None, {"features": features, "context": known, "state": self._state})
         gains = parts.view(np.complex64).reshape(N_BINS, 2)
+        gains.real += np.maximum(least_gains(context) - np.maximum(gains.real, 0), 0)
         # With every voice wanted and no echo to remove, the microphone passes untouched.
         self._bypass = approach(self._bypass, context.hear_all * (1 - context.far_end_active))
         if self._bypass:

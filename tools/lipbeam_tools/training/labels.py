@@ -35,7 +35,7 @@ def read_labels(path: Path, duration_s: float = math.inf) -> Intervals:
     unit_s = 1 / ALIGN_UNITS_PER_S if path.suffix == ".align" else 1
     intervals = []
     for number, line in enumerate(lines, 1):
-        fields = line.split()
+        fields = line.replace('"', "").split()  # a spreadsheet may quote every field
         if not fields or fields[0] == "\\":  # Audacity puts a label's frequency range after a backslash
             continue
         try:
@@ -44,7 +44,7 @@ def read_labels(path: Path, duration_s: float = math.inf) -> Intervals:
             raise LipbeamError(f"{path}, line {number}: {line[:40]!r} is not 'start end label'.") from None
         if not (0 <= start_s <= end_s < math.inf and start_s <= duration_s + 1):
             raise LipbeamError(f"{path}, line {number}: {start_s:g} to {end_s:g} s is not a span of the clip.")
-        if " ".join(fields[2:]).strip("\"'").lower() not in SILENCE_WORDS:
+        if " ".join(fields[2:]).lower() not in SILENCE_WORDS:
             intervals.append((start_s, end_s))
     return bridged(intervals)
 
