@@ -106,7 +106,7 @@ def synchrony_evidence(power: Float32, opening: Float64, weights: Float64) -> fl
 def silence_evidence(power: Float32, speech: Float64, weights: Float64) -> float:
     """The talker's voice is quiet while their lips are still. A face that never pauses says nothing here."""
     seen = speech[~np.isnan(speech)]
-    contrast = min(4 * seen.var(), 1) if len(seen) else 0.0
+    contrast = min(4 * float(seen.var()), 1.0) if len(seen) else 0.0
     looks = contrast * SILENCE_LOOKS * weights
     slow = ndimage.uniform_filter1d(loudness(power), SYLLABLE_STEPS // 2)
     return float(lagged_evidence(slow, speech, looks, np.array([-2]), SILENCE)[0])

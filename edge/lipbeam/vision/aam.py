@@ -60,7 +60,7 @@ def normalised_texture(texture: Float32, mean: Float32) -> Float32:
     """Without its offset, and scaled to match the unit-length `mean`, so that lighting drops out."""
     centred = texture - texture.mean()
     # An open mouth can be nearly orthogonal to the mean, where the thesis's scale alone would explode.
-    return centred / np.float32(max(centred @ mean, 0.5 * np.linalg.norm(centred), 1e-3))
+    return centred / np.float32(max(float(centred @ mean), 0.5 * float(np.linalg.norm(centred)), 1e-3))
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,7 @@ def gains_db(speaker: Speaker, voices: list[Path]) -> dict[str, float]:
         responses = [room.response(bearing, 1.5, rng)[:N_MIXING_TAPS] for bearing in bearings_deg]
         experiment = Experiment([sound, other_voice(voices, len(sound), rng)], responses, FRAME)
         unordered = pham(block_covariances(experiment.mixture.spectra, PHAM_BLOCK_FRAMES))
-        gains["no fix"].append(experiment.sirs(projected_back(unordered)).max() - experiment.input_sir)
+        gains["no fix"].append(float(experiment.sirs(projected_back(unordered)).max()) - experiment.input_sir)
         for name, silent in tracks.items():
             ordered = projected_back(pham_ordered(experiment.mixture, silent))
             gains[name].append(experiment.sirs(ordered)[0] - experiment.input_sir)

@@ -45,7 +45,7 @@ class SceneMaker:
         return self.rng.random() < probability
 
     def floor(self, manners: dict[tuple[float, float], float]) -> Bool:
-        talk_s, pause_s = self.rng.choice(list(manners), p=list(manners.values()))
+        talk_s, pause_s = list(manners)[self.rng.choice(len(manners), p=list(manners.values()))]
         return turns(N_SAMPLES, talk_s, pause_s, self.rng)
 
     def placed(self, dry: Float64, *places: tuple[float, float]) -> Float64:
