@@ -91,5 +91,5 @@ def test_procrustes_undoes_a_similarity(portrait):
 
 def test_appearance_parameters_ignore_the_lighting(portrait, model):
     mouth = mouth_in(portrait)
-    dim = type(mouth)(mouth.patch * np.float32(0.4) + np.float32(0.1), mouth.outer_lip, mouth.inner_lip, 1)
+    dim = type(mouth)(mouth.patch * np.float32(0.4) + np.float32(0.1), mouth.outer_lip, mouth.inner_lip)
     assert model.appearance_parameters(dim) == pytest.approx(model.appearance_parameters(mouth), abs=0.01)

@@ -1,7 +1,6 @@
 """A small recurrent network that removes what the linear filter leaves, on 20 ms frames."""
 
 import hashlib
-import math
 from os import PathLike
 from pathlib import Path
 
@@ -9,7 +8,7 @@ import numpy as np
 import onnxruntime
 from scipy import fft
 
-from lipbeam.audio.finisher import N_SIGNALS, REMAINDER, TALKER, Context, approach
+from lipbeam.audio.finisher import N_SIGNALS, REMAINDER, TALKER, Context, approach, either_fits
 from lipbeam.audio.postfilter_inputs import N_BINS, STFT, NetworkInputs
 from lipbeam.audio.stft import BLOCK
 from lipbeam.errors import LipbeamError
@@ -51,9 +50,10 @@ def least_gains(context: Context) -> Float32:
 
     The network would guess, and a wrong guess cuts words. There is no floor under echo, or if neither output fits.
     """
-    best = max(context.talker_by_lips + context.talker_by_place, context.remainder_by_lips + context.remainder_by_place)
+    first = context.talker_by_lips + context.talker_by_place
+    second = context.remainder_by_lips + context.remainder_by_place
     speaking = context.face_seen * context.speech**2 * (1 - context.far_end_active)
-    floor = DOUBT_GAIN * speaking * (1 + math.tanh(best + 1.5)) / 2
+    floor = DOUBT_GAIN * speaking * either_fits(first, second)
     return np.array([floor * min(2 * context.remainder_share, 1), floor * context.remainder_share], np.float32)
 
 

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from scipy.special import expit
 
+from lipbeam.audio.finisher import either_fits
 from lipbeam.kernel import Float32
 
 
@@ -33,10 +34,7 @@ class Beam:
 
     taps: Float32  # (2, n_taps)
     seat: int  # the talker's
-    by_lips: tuple[float, float] = (
-        0,
-        0,
-    )  # log-likelihood ratios that the output, or the remainder, is theirs
+    by_lips: tuple[float, float] = (0, 0)  # log-likelihood ratios that the output, or the remainder, is theirs
     by_place: tuple[float, float] = (0, 0)
     lone: float = 1.0  # the probability that the two are one source
     worth_s: float = 0.0  # how much sound the filter rests on
@@ -46,5 +44,4 @@ class Beam:
     def remainder_share(self) -> float:
         """How much of the remainder to add back: all while it may be the talker's, none once it cannot be."""
         first, second = (lips + place for lips, place in zip(self.by_lips, self.by_place, strict=True))
-        lone_talker = expit(2 * max(first, second) + 3)
-        return float(self.lone * lone_talker + (1 - self.lone) * min(2 * expit(second - first), 1))
+        return float(self.lone * either_fits(first, second) + (1 - self.lone) * min(2 * expit(second - first), 1))

@@ -26,7 +26,6 @@ class Mouth:
     patch: Float32  # (PATCH_HEIGHT, PATCH_WIDTH), grey from 0 to 1
     outer_lip: Float32  # (20, 2), x and y in the patch's pixels, from the left corner over the top
     inner_lip: Float32  # likewise
-    face_pixels: float  # the span of the eyes in the picture
 
     @property
     def opening(self) -> float:
@@ -64,5 +63,4 @@ def view_mouth(picture: Picture, landmarks: Float32) -> Mouth:
         patch=colours @ LUMA,
         outer_lip=(landmarks[OUTER_LIP] - corner) @ to_patch,
         inner_lip=(landmarks[INNER_LIP] - corner) @ to_patch,
-        face_pixels=PIXELS_PER_UNIT * step_squared**0.5,
     )

@@ -44,7 +44,7 @@ class Look:
         size = rng.uniform(1.5, 6) * (rng.random() < 0.45)
         self._smiles = size * ndimage.gaussian_filter1d(smiling.astype(float), rng.uniform(2, 6))
 
-    def __call__(self, n: int, patch: Float64, lips: Float64, face_pixels: float) -> Mouth:
+    def __call__(self, n: int, patch: Float64, lips: Float64) -> Mouth:
         right, down = displacement(COLUMNS[::4, ::4], ROWS[::4, ::4], self._smiles[n], self._poses[n])
         where = [
             ROWS - 0.5 - ROW_SPREAD @ down @ COLUMN_SPREAD,
@@ -57,7 +57,7 @@ class Look:
         lips[:, 1] += self._lip_noise[n] * self._rng.standard_normal() * (lips[:, 1] > lips[[0, 10], 1].mean())
         lips += 0.5 * self._lip_noise[n] * self._rng.standard_normal(lips.shape)
         outer, inner = np.split(lips.astype(np.float32), 2)
-        return Mouth(seen.astype(np.float32), outer, inner, face_pixels)
+        return Mouth(seen.astype(np.float32), outer, inner)
 
 
 def spread(n_pixels: int) -> Float64:
@@ -75,7 +75,7 @@ def played(clip: Clip, positions: Float64, rng: np.random.Generator) -> Iterator
         first = min(int(position), len(clip) - 2)
         shares = np.array([first + 1 - position, position - first])
         patch, outline = (np.tensordot(shares, track[first : first + 2], 1) for track in (clip.patches, lips))
-        yield look(n, patch / 255, outline, clip.face_pixels[first])
+        yield look(n, patch / 255, outline)
 
 
 def variation(clip: Clip, rng: np.random.Generator) -> tuple[Iterator[Mouth], Float32, Bool]:

@@ -21,7 +21,7 @@ from lipbeam.vision.mouths import MouthReader, Sighting
 from lipbeam_tools.training.labels import Intervals, inside, label_file, read_labels, speech_by_level
 
 VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".flv", ".wmv"}
-CACHE_VERSION = 1  # raise it when a change to the mouth's view makes cached clips stale
+CACHE_VERSION = 2  # raise it when a change to the mouth's view makes cached clips stale
 MIN_FRAMES = 15
 MAX_FRAMES = 500  # a longer run is split, so that memory is flat and one recording still has parts to hold out
 EDGE_S = 0.12  # labels are not to be trusted this near to their ends
@@ -36,7 +36,6 @@ class Clip:
     patches: np.ndarray  # (n_frames, height, width), uint8
     outer_lips: Float32
     inner_lips: Float32
-    face_pixels: Float32
     speech: Bool
     sound: Float32  # mono at RATE, from the first frame's time; zeros if the video has none
 
@@ -46,7 +45,7 @@ class Clip:
     def mouths(self) -> Iterator[tuple[Mouth, float]]:
         """Each frame's mouth and period, as the detectors take them."""
         for n, patch in enumerate(self.patches):
-            mouth = Mouth(patch / np.float32(255), self.outer_lips[n], self.inner_lips[n], self.face_pixels[n])
+            mouth = Mouth(patch / np.float32(255), self.outer_lips[n], self.inner_lips[n])
             yield mouth, float(self.periods_s[n])
 
     @property
@@ -131,7 +130,6 @@ def read_clips(path: Path) -> Iterator[Clip]:
             patches=np.array([np.rint(255 * mouth.patch) for mouth in mouths], np.uint8),
             outer_lips=np.array([mouth.outer_lip for mouth in mouths]),
             inner_lips=np.array([mouth.inner_lip for mouth in mouths]),
-            face_pixels=np.array([mouth.face_pixels for mouth in mouths], np.float32),
             speech=inside(speech, times_s + periods_s / 2),
             sound=np.pad(heard, (0, last - first - len(heard))),
         )
