@@ -8,15 +8,15 @@ import numpy as np
 import onnxruntime
 from scipy import fft
 
-from lipbeam.audio.finisher import N_SIGNALS, REMAINDER, TALKER, Context, approach, either_fits
+from lipbeam.audio.finisher import N_SIGNALS, REMAINDER, TALKER, Context, approach
+from lipbeam.audio.guard import WordGuard
 from lipbeam.audio.postfilter_inputs import N_BINS, STFT, NetworkInputs
 from lipbeam.audio.stft import BLOCK
 from lipbeam.errors import LipbeamError
-from lipbeam.kernel import Float32
+from lipbeam.kernel import Complex64, Float32, kernel
 from lipbeam.shipped import MAX_MODEL_BYTES, SHIPPED_POST_FILTER
 
 FORMAT_VERSION = "1"
-DOUBT_GAIN = 0.45  # -7 dB: higher loses fewer words, and lets more of the room through with them
 
 
 def open_network(path: Path) -> onnxruntime.InferenceSession:
@@ -45,16 +45,23 @@ def checksum(content: bytes, stored: str) -> str:
     return hashlib.sha256(content.replace(stored.encode(), b"")).hexdigest()
 
 
-def least_gains(context: Context) -> Float32:
-    """Floors for the two gains while the lips speak and the beam cannot say which output is theirs.
+@kernel
+def apply_gains(gains: Float32, spectra: Complex64, bypass: float, out: Complex64) -> None:
+    """gains: (N_BINS, 4), real and imaginary on the talker's output, then on the remainder"""
+    passed, weighed = np.float32(bypass), np.float32(1 - bypass)
+    for f in range(N_BINS):
+        talker, remainder = spectra[TALKER, f], spectra[REMAINDER, f]
+        kept = complex(gains[f, 0], gains[f, 1]) * talker + complex(gains[f, 2], gains[f, 3]) * remainder
+        out[f] = passed * (talker + remainder) + weighed * kept
 
-    The network would guess, and a wrong guess cuts words. There is no floor under echo, or if neither output fits.
-    """
-    first = context.talker_by_lips + context.talker_by_place
-    second = context.remainder_by_lips + context.remainder_by_place
-    speaking = context.face_seen * context.speech**2 * (1 - context.far_end_active)
-    floor = DOUBT_GAIN * speaking * either_fits(first, second)
-    return np.array([floor * min(2 * context.remainder_share, 1), floor * context.remainder_share], np.float32)
+
+@kernel
+def slide(signals: Float32, window: Float32, last: Float32, frames: Float32) -> None:
+    """Join each signal's last block to its new one, under the window."""
+    for row in range(N_SIGNALS):
+        for n in range(BLOCK):
+            frames[row, n], frames[row, BLOCK + n] = last[row, n] * window[n], signals[row, n] * window[BLOCK + n]
+            last[row, n] = signals[row, n]
 
 
 class PostFilter:
@@ -62,25 +69,33 @@ class PostFilter:
 
     def __init__(self, path: str | PathLike[str] | None = None) -> None:
         self._network = open_network(Path(path or SHIPPED_POST_FILTER))
-        self._inputs = NetworkInputs()
-        self._state = np.zeros(self._network.get_inputs()[-1].shape, np.float32)
-        self._frames = np.zeros((1, N_SIGNALS, 2 * BLOCK), np.float32)
-        self._tail = np.zeros(BLOCK, np.float32)
+        self._inputs, self._guard = NetworkInputs(), WordGuard()
+        self._last, self._frames = (np.zeros((N_SIGNALS, n), np.float32) for n in (BLOCK, 2 * BLOCK))
+        self._kept, self._tail = np.zeros(N_BINS, np.complex64), np.zeros(BLOCK, np.float32)
         self._bypass = 1.0
+        # The network reads and writes these arrays in place.
+        self._features, self._context, self._state = (
+            np.zeros(entry.shape, np.float32) for entry in self._network.get_inputs()
+        )
+        self._gains, self._next_state = np.zeros((N_BINS, 4), np.float32), self._state.copy()
+        self._binding, wrap = self._network.io_binding(), onnxruntime.OrtValue.ortvalue_from_numpy
+        for name, array in (("features", self._features), ("context", self._context), ("state", self._state)):
+            self._binding.bind_ortvalue_input(name, wrap(array))
+        for name, array in (("gains", self._gains), ("next_state", self._next_state)):
+            self._binding.bind_ortvalue_output(name, wrap(array))
 
     def __call__(self, signals: Float32, context: Context) -> Float32:
-        self._frames[0, :, :BLOCK] = self._frames[0, :, BLOCK:]
-        self._frames[0, :, BLOCK:] = signals
-        spectra = STFT.spectrum(self._frames)
-        features, known = self._inputs(spectra, np.array([context], np.float32))
-        parts, self._state = self._network.run(None, {"features": features, "context": known, "state": self._state})
-        gains = parts.view(np.complex64).reshape(N_BINS, 2)
-        gains.real += np.maximum(least_gains(context) - np.maximum(gains.real, 0), 0)
+        slide(signals, STFT.window, self._last, self._frames)
+        spectra = fft.rfft(self._frames)
+        self._context[0] = context
+        self._inputs(spectra[None], self._context, self._features)
+        self._network.run_with_iobinding(self._binding)
+        self._state[:] = self._next_state
         # With every voice wanted and no echo to remove, the microphone passes untouched.
         self._bypass = approach(self._bypass, context.hear_all * (1 - context.far_end_active))
-        if self._bypass:
-            gains += self._bypass * (1 - gains)
-        kept = gains[:, 0] * spectra[0, TALKER] + gains[:, 1] * spectra[0, REMAINDER]
-        frame = fft.irfft(kept) * STFT.window
+        apply_gains(self._gains, spectra, self._bypass, self._kept)
+        self._guard(spectra, context, self._kept)
+        frame = fft.irfft(self._kept)
+        frame *= STFT.window
         out, self._tail = self._tail + frame[:BLOCK], frame[BLOCK:]
         return out

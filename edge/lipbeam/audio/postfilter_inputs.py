@@ -32,6 +32,7 @@ def describe_bins(spectra: Complex64, contexts: Float32, levels: Float32, means:
     """Levels of each signal, and how each pair of them agrees in phase, now and on average.
 
     spectra: (n_frames, N_SIGNALS, N_BINS)
+    contexts: (n_frames, N_CONTEXT), left squashed
     levels:  (3,), carried between calls: frames seen, and the mean powers of the microphone and far end
     means:   (9, N_BINS), carried between calls
     out:     (N_BINS, n_frames, N_FEATURES)
@@ -82,6 +83,8 @@ def describe_bins(spectra: Complex64, contexts: Float32, levels: Float32, means:
             row[12], row[13] = aim.real, aim.imag
             row[14] = np.float32(2) * means[6, f].real / (mean[2] + mean[3] + small)
             row[15] = power(means[7, f] / (mean[2] + small)) * (mean[2] + small) / (mean[4] + small)
+        for k in range(N_CONTEXT):
+            contexts[t, k] = math.tanh(contexts[t, k] / CONTEXT_SCALES[k])
 
 
 class NetworkInputs:
@@ -89,8 +92,6 @@ class NetworkInputs:
         self._levels = np.zeros(3, np.float32)
         self._means = np.zeros((9, N_BINS), np.complex64)
 
-    def __call__(self, spectra: Complex64, contexts: Float32) -> tuple[Float32, Float32]:
-        """The next frames' (N_BINS, n_frames, N_FEATURES) features and (n_frames, N_CONTEXT) context."""
-        features = np.empty((N_BINS, len(spectra), N_FEATURES), np.float32)
+    def __call__(self, spectra: Complex64, contexts: Float32, features: Float32) -> None:
+        """Fill in the next frames' (N_BINS, n_frames, N_FEATURES) features, and squash their contexts in place."""
         describe_bins(spectra, contexts, self._levels, self._means, features)
-        return features, np.tanh(contexts / CONTEXT_SCALES)

@@ -13,8 +13,8 @@ from lipbeam.separation.iva import Separator
 from lipbeam.separation.lips import Lips
 from lipbeam.vision.tracker import MAX_FACES
 
-HOPS_PER_UPDATE = 2
-SETTLED_S = 3.0  # with less sound than this, update at every hop
+# The more sound a beam rests on, the less a hop can add: one update for each hop, then for every second, and so on.
+WORTH_PER_HOP_S, MAX_HOPS_PER_UPDATE = 4.5, 4
 CHANGED = 0.12  # the misfit at which the past is forgotten: lower reacts sooner, and sometimes for nothing
 MIN_FORGETTABLE_S = 7.0  # a young filter misfits anyway
 FORGOTTEN_SHARE = 0.02  # what is left of the past keeps the outputs in their order
@@ -26,31 +26,40 @@ class Estimator:
         self._lips = Lips(MAX_FACES)
         self._choice = TalkerChoice(self._lips, geometry)
         self._taps = first_microphone()
-        self._waiting: list[Float32] = []
+        self._hop, self._n_waiting = np.zeros((2, 2 * HOP), np.float32), 0
+        self._hops_since_update, self._misfit = 0, 0.0
 
     def see(self, cues: Cues) -> None:
         self._lips.add(cues)
 
-    def hear(self, block: Float32) -> Beam | None:
-        """Take the next (2, n_samples) block, of at most HOP samples. Now and then the answer is a new beam."""
-        self._waiting.append(block)
-        if sum(piece.shape[1] for piece in self._waiting) < HOP:
+    def hear(self, block: Float32, may_update: bool = True) -> Beam | None:
+        """Take the next (2, n_samples) block, of at most HOP samples. Now and then the answer is a new beam.
+
+        A caller that has fallen behind catches up with `may_update` off.
+        """
+        self._hop[:, self._n_waiting : self._n_waiting + block.shape[1]] = block
+        self._n_waiting += block.shape[1]
+        if self._n_waiting < HOP:
             return None
-        hop, rest = np.split(np.concatenate(self._waiting, axis=1), [HOP], axis=1)
-        self._waiting = [rest]
-        self._history.add(hop)
-        due = self._history.n_added % HOPS_PER_UPDATE == 0 or self._history.worth_s < SETTLED_S
-        return self._update() if due and hop.any() and self._history.n_added > 1 else None
+        history, has_sound = self._history, self._hop[:, :HOP].any()
+        history.add(self._hop[:, :HOP])
+        self._hop[:, :HOP], self._n_waiting = self._hop[:, HOP:], self._n_waiting - HOP
+        self._hops_since_update += 1
+        if not (may_update and has_sound and history.n_added > 1):
+            return None
+        if history.n_added % 2 == 0:  # looking at every hop gives more false alarms
+            self._misfit = misfit(history, self._separator.talker)
+            if self._misfit > CHANGED and history.worth_s > MIN_FORGETTABLE_S:
+                history.forget(N_RECENT, FORGOTTEN_SHARE)
+        is_due = self._hops_since_update >= min(history.worth_s / WORTH_PER_HOP_S, MAX_HOPS_PER_UPDATE)
+        return self._update() if is_due else None
 
     def _update(self) -> Beam:
-        history, separator = self._history, self._separator
-        found = misfit(history, separator.talker)
-        if found > CHANGED and history.worth_s > MIN_FORGETTABLE_S:
-            history.forget(N_RECENT, FORGOTTEN_SHARE)
+        history, separator, self._hops_since_update = self._history, self._separator, 0
         speech = self._lips.tracks[self._choice.seat].speech_in_frames(history.numbers)
         separator.update(history, speech, self._choice.expectation())
         verdict, swapped = self._choice.judge(history, separator)
         start = first_microphone() - self._taps if swapped else self._taps
         self._taps = fit_taps(separator.talker, separator.covariance, start)
         by_lips, by_place = tuple(verdict.by_lips), tuple(verdict.by_place)
-        return Beam(self._taps, self._choice.seat, by_lips, by_place, verdict.lone, history.worth_s, found)
+        return Beam(self._taps, self._choice.seat, by_lips, by_place, verdict.lone, history.worth_s, self._misfit)

@@ -4,7 +4,7 @@ import numpy as np
 
 from lipbeam.kernel import Complex64, Float32, kernel
 from lipbeam.separation.history import N_FRAMES, History
-from lipbeam.separation.iva import planes, separate
+from lipbeam.separation.passes import planes, separate
 
 N_COMPARED = 3  # frames in each of two groups: more are surer and slower
 N_RECENT = 2 * N_COMPARED + 2  # with a gap, so that the groups share next to no sound

@@ -9,7 +9,7 @@ from lipbeam.audio.stft import RATE, hann
 from lipbeam.geometry import Geometry
 from lipbeam.kernel import Complex64, Float32, Float64, kernel
 from lipbeam.separation.history import FRAME, FREQUENCIES_HZ, HOP, History
-from lipbeam.separation.iva import planes, separate
+from lipbeam.separation.passes import planes, separate
 
 STEP = 512  # samples for each point of an envelope or a lip track: 32 ms
 STEP_S = STEP / RATE

@@ -14,15 +14,11 @@ from scipy import ndimage
 from lipbeam.kernel import Bool, Complex64, Float32, Float64, kernel
 from lipbeam.separation.hermitian import loaded, normalised, output_power
 from lipbeam.separation.history import N_BINS, History
+from lipbeam.separation.passes import N_BANDS, N_BROAD, band_powers, refined_covariances, tied_covariances
 
-BAND_BINS = 16  # 31 Hz: narrow enough to follow harmonics, wide enough to average out the phase
-N_BANDS = N_BINS // BAND_BINS
-BROAD_SPAN = 0.75  # of the spectrum, to 6 kHz; above that is mostly the microphones' own noise
-POWER_FLOOR = 1e-3  # of an output's mean: bounds the weight of its pauses
-BROAD_SHARE = 0.02  # of the whole spectrum's power in a band's variance, when refining
 N_REFINEMENTS = 2
 BLUR_BINS_S = 3.0  # with little data, neighbouring bins share it, as they would in shorter frames
-MAX_BLUR_BINS = 16.0
+MIN_BLUR_BINS, MAX_BLUR_BINS = 0.3, 16.0
 SILENCE_EMPHASIS = 0.3  # the power of 1 / speech probability: more trusts the detector further than it deserves
 MIN_OUTPUT_POWER = 1e-5  # of the microphone's mean over frequency: an empty band must not be scaled up to a voice
 LOADING = 1e-5
@@ -33,64 +29,6 @@ def remainder_of(talker: Complex64) -> Complex64:
     remainder = -talker
     remainder[0] += 1
     return remainder
-
-
-@kernel
-def separate(frame: Float32, talker: Float32, out: Float32) -> None:
-    """Both outputs of one frame. All are (4, n_bins): real and imaginary of the first, then the second."""
-    for f in range(frame.shape[1]):
-        a, b, c, d = frame[0, f], frame[1, f], frame[2, f], frame[3, f]
-        real = talker[0, f] * a - talker[1, f] * b + talker[2, f] * c - talker[3, f] * d
-        imaginary = talker[0, f] * b + talker[1, f] * a + talker[2, f] * d + talker[3, f] * c
-        out[0, f], out[1, f], out[2, f], out[3, f] = real, imaginary, a - real, b - imaginary
-
-
-@kernel
-def planes(filters: Complex64) -> Float32:
-    return np.stack((filters[0].real, filters[0].imag, filters[1].real, filters[1].imag))
-
-
-@kernel
-def band_powers(spectra: Float32, talker: Complex64, scales: Float32) -> Float32:
-    """(2, n_frames, N_BANDS): each output's power, with each bin multiplied by its (2, N_BINS) scale."""
-    out = np.empty((2, len(spectra), N_BANDS), np.float32)
-    outputs, power = np.empty((4, N_BINS), np.float32), np.empty(N_BINS, np.float32)
-    talker_planes = planes(talker)
-    for t in range(len(spectra)):
-        separate(spectra[t], talker_planes, outputs)
-        for k in range(2):
-            for f in range(N_BINS):
-                power[f] = (outputs[2 * k, f] ** 2 + outputs[2 * k + 1, f] ** 2) * scales[k, f]
-            for band in range(N_BANDS):
-                total = np.float32(0)
-                for f in range(BAND_BINS):
-                    total += power[np.uint64(band * BAND_BINS + f)]
-                out[k, t, band] = total / np.float32(BAND_BINS)
-    return out
-
-
-@kernel
-def weighted_covariances(spectra: Float32, weights: Float32) -> Float32:
-    """Sum x x^H over time, once for each set of weights.
-
-    weights: (n_sets, n_frames, N_BANDS); returns (n_sets, 4, N_BINS)
-    """
-    out = np.zeros((len(weights), 4, N_BINS), np.float32)
-    per_bin = np.empty(N_BINS, np.float32)
-    for t in range(len(spectra)):
-        frame = spectra[t]
-        for k in range(len(weights)):
-            total = out[k]
-            for band in range(N_BANDS):
-                for f in range(BAND_BINS):
-                    per_bin[np.uint64(band * BAND_BINS + f)] = weights[k, t, band]
-            for f in range(N_BINS):
-                a, b, c, d = frame[0, f], frame[1, f], frame[2, f], frame[3, f]
-                total[0, f] += per_bin[f] * (a * a + b * b)
-                total[1, f] += per_bin[f] * (c * c + d * d)
-                total[2, f] += per_bin[f] * (a * c + b * d)
-                total[3, f] += per_bin[f] * (b * c - a * d)
-    return out
 
 
 @kernel
@@ -110,20 +48,16 @@ def talker_filter(others: Float32, talker: Float32) -> Complex64:
     return out
 
 
-def broadband(powers: Float32) -> Float32:
-    return powers[:, :, : round(BROAD_SPAN * N_BANDS)].mean(2, keepdims=True)
-
-
 def misordered_bands(powers: Float32, weights: Float32) -> Bool:
     """The bands whose outputs take turns the other way round from most (after Sawada, Araki and Makino).
 
     A step of the separator only ever mends a bin that disagrees with the whole. This also frees it
     when a large part of the spectrum has settled the wrong way.
     """
-    lead = powers[0] / powers.sum(0)
+    lead = powers[0] / (powers[0] + powers[1])
     lead = (lead - weights @ lead) * np.sqrt(weights)[:, None]
     lead /= np.sqrt((lead**2).sum(0)) + np.float32(1e-6)
-    agreement, n_broad = np.ones(lead.shape[1], np.float32), round(BROAD_SPAN * lead.shape[1])
+    agreement, n_broad = np.ones(lead.shape[1], np.float32), lead.shape[1] * N_BROAD // N_BANDS
     for _ in range(4):  # power iteration toward the pattern that the bands share
         pattern = lead[:, :n_broad] @ agreement[:n_broad]
         agreement = pattern @ lead / (np.linalg.norm(pattern) + np.float32(1e-6))
@@ -155,34 +89,33 @@ class Separator:
     def update(self, history: History, speech: Float64, expected: Expectation) -> None:
         """`speech` is the talker's speech probability in each frame of the history."""
         weights = history.weights / history.weights.sum()
-        self.covariance = weighted_covariances(history.spectra, weights[None, :, None].repeat(N_BANDS, 2))[0]
+        self.covariance = tied_covariances(history.spectra, weights[:, None])[0]
         if not self._tied.any():  # start from a plain beam toward the talker
             white = np.zeros_like(self.covariance)
             white[:2] = 1
             self._tied = talker_filter(white, expected.covariance)
         # Frames where the lips are still count most toward what the talker's filter rejects. That orders
         # the two eigenvectors in every bin: the thesis's permutation fix (6.6), at every step.
-        emphasis = np.array([weights * (speech + 0.03) ** -SILENCE_EMPHASIS, weights], np.float32)[:, :, None]
-        powers = self._powers(history, self._tied)
-        ordered = np.where(misordered_bands(powers, weights), powers[::-1], powers)
-        self.talker = self._tied = self._solve(history, (emphasis / broadband(ordered)).repeat(N_BANDS, 2), expected)
+        emphasis = np.stack([weights * (speech + 0.03) ** -SILENCE_EMPHASIS, weights], 1, dtype=np.float32)
+        powers = band_powers(history.spectra, self._tied, self._scales(self._tied))
+        turned = misordered_bands(powers.swapaxes(0, 1), weights)[:N_BROAD]
+        ordered = np.where(turned, powers[:, ::-1, :N_BROAD], powers[:, :, :N_BROAD]).mean(2)
+        self.talker = self._tied = self._solve(history, tied_covariances(history.spectra, emphasis / ordered), expected)
         for _ in range(N_REFINEMENTS):
-            powers = self._powers(history, self.talker)
-            self.talker = self._solve(history, emphasis / (BROAD_SHARE * broadband(powers) + powers), expected)
+            sums = refined_covariances(history.spectra, self.talker, self._scales(self.talker), emphasis)
+            self.talker = self._solve(history, sums, expected)
 
-    def _powers(self, history: History, talker: Complex64) -> Float32:
-        """Each output's band powers, relative to their means over time."""
+    def _scales(self, talker: Complex64) -> Float32:
+        """What makes each output's power in each bin relative to its mean over time."""
         floored = loaded(self.covariance, LOADING)
         means = np.array([output_power(floored, talker), output_power(floored, remainder_of(talker))])
-        return (
-            band_powers(history.spectra, talker, 1 / np.maximum(means, MIN_OUTPUT_POWER * floored[0].mean()))
-            + POWER_FLOOR
-        )
+        return 1 / np.maximum(means, MIN_OUTPUT_POWER * floored[0].mean())
 
-    def _solve(self, history: History, weights: Float32, expected: Expectation) -> Complex64:
-        others, own = map(normalised, weighted_covariances(history.spectra, weights))
+    def _solve(self, history: History, sums: Float32, expected: Expectation) -> Complex64:
+        others, own = map(normalised, sums)
         self.sources = np.array([own, others])
         blur = min(BLUR_BINS_S / history.worth_s, MAX_BLUR_BINS)
-        own, others = ndimage.gaussian_filter1d(self.sources, blur, truncate=2.5)
+        if blur > MIN_BLUR_BINS:
+            own, others = ndimage.gaussian_filter1d(self.sources, blur, truncate=2.5)
         own += expected.worth_s / history.worth_s * expected.covariance
         return talker_filter(loaded(others, LOADING), loaded(own, LOADING))
