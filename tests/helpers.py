@@ -1,9 +1,11 @@
+import os
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
 
 import av
 import numpy as np
+import pytest
 
 from lipbeam import Engine
 from lipbeam.audio.stft import RATE
@@ -25,6 +27,12 @@ class Scene:
 
     def gain_db(self, output, span=SETTLED):
         return si_sdr(self.talker[span], output[span]) - si_sdr(self.talker[span], self.microphones[span, 0])
+
+
+def need(found, what):
+    """Skip without it, unless LIPBEAM_NO_SKIP is set, as in CI."""
+    if not found:
+        (pytest.fail if os.environ.get("LIPBEAM_NO_SKIP") else pytest.skip)(f"{what} is not installed")
 
 
 def run_engine(microphones, cues, far_end=None, **options):

@@ -1,6 +1,7 @@
 """Keep the voice of the person on camera."""
 
 import importlib
+import os
 from typing import TYPE_CHECKING, Any
 
 from lipbeam.errors import LipbeamError
@@ -14,6 +15,9 @@ if TYPE_CHECKING:
     from lipbeam.model import load_model
 
 __all__ = ["Engine", "Geometry", "LipbeamError", "Vision", "detect_speech", "extract", "load_model"]
+
+# Unless this is set before it loads, onnxruntime stores a device identifier and reports its use over the network.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 # Imported on first use, so that `--help` is quick and a process loads only the parts that it runs.
 _HOMES = {

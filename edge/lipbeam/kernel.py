@@ -1,10 +1,12 @@
 """How every hot loop is compiled, and the array types that the loops take."""
 
+import sys
 from collections.abc import Callable
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core import event
 from numpy.typing import NDArray
 
 # The names tell the reader the precision. NumPy's own types cannot follow it through arithmetic.
@@ -19,6 +21,24 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # What lets sums vectorise. The flags that assume there is no NaN or infinity stay off.
 FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
+
+
+class CompilingNotice(event.Listener):
+    """Says once that kernels are compiling, so that a cold start is not taken for a hang."""
+
+    given = False
+
+    def on_start(self, _: event.Event) -> None:
+        if not self.given:
+            self.given = True
+            print("lipbeam: compiling for this computer, which happens once and takes a while...", file=sys.stderr)
+
+    def on_end(self, _: event.Event) -> None:
+        """numba demands this method."""
+
+
+def announce_compiling() -> None:
+    event.register("numba:compile", CompilingNotice())
 
 
 def kernel(function: Function) -> Function:

@@ -45,7 +45,7 @@ def raise_to_floor(
         step = np.float32(min(max((max(floor * loud, young_floor) - kept) / (1 - kept), 0), 1))
         for f in range(EDGES[half], EDGES[half + 1]):
             out[f] += step * (spectra[TALKER, f] + inside_share * spectra[REMAINDER, f] - out[f])
-    return total
+    return float(total)
 
 
 class WordGuard:

@@ -62,6 +62,11 @@ class AudioPath:
         self._lead_s: float | None = None
         self._cue_age, self._far_end_age = 0, ECHO_LIFE_BLOCKS
 
+    @property
+    def speech(self) -> float:
+        """The probability that any face in view is speaking."""
+        return max((face.speech for face in self._faces), default=0.0)
+
     def see(self, cues: Cues) -> None:
         self._faces, self._cue_age = cues.faces, 0
         if talker := self._talker():

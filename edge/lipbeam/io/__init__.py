@@ -1,1 +1,1 @@
-"""Files in and out."""
+"""Files and devices."""

@@ -5,15 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
+from lipbeam.audio.pair import pair_fault
 from lipbeam.audio.stft import RATE
 from lipbeam.errors import LipbeamError
 from lipbeam.io.sound import SoundFile, resampled
 from lipbeam.kernel import Float32
-
-# Microphones a few centimetres apart differ by far more than this. Copies, even
-# after a lossy codec or at different gains, do not.
-MIN_UNSHARED_POWER = 1e-4
-MIN_LEVEL_RATIO = 1e-4  # 40 dB: a channel that stays so far below the other is dead
 
 
 class Microphones:
@@ -57,15 +53,8 @@ class Microphones:
         total = np.zeros((2, 2))
         for covariance in self._seconds():
             total += covariance
-            if total.any() and not self._fault(total):
+            if total.any() and not pair_fault(total, self._numbers):
                 return
         if total.any():
-            raise LipbeamError(f"{self.file.path} {self._fault(total)}; separation needs two working microphones.")
-
-    def _fault(self, covariance: np.ndarray) -> str | None:
-        powers = covariance.diagonal()
-        if powers.min() < MIN_LEVEL_RATIO * powers.max():
-            return f"is silent on channel {self._numbers[powers.argmin()]}"
-        if np.linalg.det(covariance) < MIN_UNSHARED_POWER * powers.prod():
-            return "has two identical channels"
-        return None
+            fault = pair_fault(total, self._numbers)
+            raise LipbeamError(f"{self.file.path} {fault}; separation needs two working microphones.")

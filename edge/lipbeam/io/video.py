@@ -25,6 +25,13 @@ def picture_stream(container: InputContainer, path: Path) -> av.VideoStream:
     raise LipbeamError(f"{path} has no video; give a video of the talker.")
 
 
+def upright(frame: av.VideoFrame, reformatter: VideoReformatter) -> Picture:
+    scale = min(WORKING_SIDE / max(frame.width, frame.height), 1)
+    width, height = max(round(frame.width * scale), 1), max(round(frame.height * scale), 1)
+    picture = reformatter.reformat(frame, width, height, "rgb24", threads=1).to_ndarray()
+    return np.ascontiguousarray(np.rot90(picture, round(frame.rotation / 90)), np.uint8)
+
+
 class VideoFile:
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -56,7 +63,4 @@ class VideoFile:
         """Each frame's time and picture. Times count from `origin_s`, by default the file's start."""
         reformatter = VideoReformatter()
         for time_s, frame in self.decoded(self.start_s if origin_s is None else origin_s):
-            scale = min(WORKING_SIDE / max(frame.width, frame.height), 1)
-            width, height = max(round(frame.width * scale), 1), max(round(frame.height * scale), 1)
-            picture = reformatter.reformat(frame, width, height, "rgb24", threads=1).to_ndarray()
-            yield time_s, np.ascontiguousarray(np.rot90(picture, round(frame.rotation / 90)), np.uint8)
+            yield time_s, upright(frame, reformatter)

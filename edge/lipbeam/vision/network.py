@@ -1,30 +1,15 @@
 """Run one of the face models on a square of the picture."""
 
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from ai_edge_litert.interpreter import Interpreter
 
 from lipbeam.errors import LipbeamError
 from lipbeam.kernel import Float32, Picture
+from lipbeam.quiet import stderr_muted
 from lipbeam.vision.warp import warp
 
 FOLDER = Path(__file__).parent / "networks"
-
-
-@contextmanager
-def stderr_muted() -> Iterator[None]:
-    """LiteRT announces its delegate from C++, and has no setting to stop that."""
-    saved = os.dup(2)
-    try:
-        with Path(os.devnull).open("w") as null:
-            os.dup2(null.fileno(), 2)
-        yield
-    finally:
-        os.dup2(saved, 2)
-        os.close(saved)
 
 
 class Network:
@@ -32,7 +17,7 @@ class Network:
         """`black` is the input value of a black pixel; white is 1."""
         path = FOLDER / f"{name}.tflite"
         try:
-            with stderr_muted():
+            with stderr_muted():  # LiteRT announces its delegate
                 self._interpreter = Interpreter(str(path), num_threads=1)
                 self._interpreter.allocate_tensors()
         except (ValueError, RuntimeError) as error:

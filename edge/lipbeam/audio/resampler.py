@@ -1,0 +1,50 @@
+"""Change a live stream's rate, by a ratio that may drift, with under a millisecond of delay."""
+
+import math
+
+import numpy as np
+
+from lipbeam.kernel import Float32, kernel
+
+HALF_WIDTH = 12  # samples at the lower rate: 0.75 ms at 16 kHz, flat to 6.6 kHz
+KAISER_BETA = 7.0  # images are 70 dB down
+N_PHASES = 64  # the taps between two phases are interpolated
+
+
+@kernel
+def interpolate(samples: Float32, table: Float32, position: float, step: float, out: Float32) -> None:
+    """out[c, n] is samples[c] under the table's taps, from position + n * step on."""
+    n_taps = table.shape[1]
+    for n in range(out.shape[1]):
+        fine = (position + n * step) * N_PHASES
+        start, phase = divmod(int(fine), N_PHASES)
+        share, before, after = np.float32(fine - int(fine)), table[phase], table[phase + 1]
+        for channel in range(len(out)):
+            span, total = samples[channel, start : start + n_taps], np.float32(0)
+            for k in range(n_taps):
+                total += span[k] * (before[k] + share * (after[k] - before[k]))
+            out[channel, n] = total
+
+
+class Resampler:
+    """At a speed of 1, every 10 ms that go in give exactly 10 ms out."""
+
+    def __init__(self, rate: int, new_rate: int, n_channels: int) -> None:
+        self._step = rate / new_rate
+        stretch = max(self._step, 1)
+        half = math.ceil(HALF_WIDTH * stretch)
+        offsets = np.arange(1 - half, half + 1) - np.arange(N_PHASES + 1)[:, None] / N_PHASES
+        taps = np.sinc(offsets / stretch) * np.i0(KAISER_BETA * np.sqrt(1 - (offsets / half) ** 2))
+        self._table = (taps / taps.sum(1, keepdims=True)).astype(np.float32)
+        self._held = np.zeros((n_channels, 2 * half - 1), np.float32)
+        self._position = 1e-4  # clear of 0, so that rounding never moves a sample into another block
+
+    def __call__(self, samples: Float32, speed: float = 1.0) -> Float32:
+        """(n_channels, n_samples) -> the output that they complete. A higher `speed` gives fewer samples."""
+        step, n_samples = self._step * speed, samples.shape[1]
+        joined = np.concatenate([self._held, samples], axis=1)
+        out = np.empty((len(joined), max(math.ceil((n_samples - self._position) / step), 0)), np.float32)
+        interpolate(joined, self._table, self._position, step, out)
+        self._position += out.shape[1] * step - n_samples
+        self._held = joined[:, n_samples:]
+        return out

@@ -1,0 +1,1 @@
+"""`lipbeam check`: record and look, then say what is wrong."""

@@ -1,0 +1,39 @@
+"""Show the speakerphone's state on a ReSpeaker's three colour LEDs, or on one plain LED for each state."""
+
+import enum
+from collections.abc import Sequence
+
+import gpiozero
+
+N_PIXELS = 3
+BRIGHTNESS = 4  # of 31
+
+
+class Light(enum.Enum):
+    """In order of precedence, and of `led_pins`. The values are red, green and blue."""
+
+    MUTED = (255, 0, 0)
+    WHOLE_ROOM = (255, 110, 0)
+    NO_FACE = (0, 0, 255)
+    TALKER = (0, 255, 0)
+    READY = (0, 20, 0)
+
+
+class ColourLeds:
+    """APA102s on SPI0, chip select 1."""
+
+    def __init__(self) -> None:
+        gpiozero.Device.ensure_pin_factory()
+        self._bus = gpiozero.Device.pin_factory.spi(port=0, device=1)
+
+    def show(self, light: Light) -> None:
+        self._bus.transfer([0] * 4 + [0xE0 | BRIGHTNESS, *light.value[::-1]] * N_PIXELS + [0] * 4)
+
+
+class PlainLeds:
+    def __init__(self, pins: Sequence[int]) -> None:
+        self._leds = dict(zip(Light, map(gpiozero.LED, pins), strict=False))
+
+    def show(self, light: Light) -> None:
+        for meaning, led in self._leds.items():
+            led.value = meaning is light

@@ -1,0 +1,100 @@
+"""Sound devices, through PortAudio."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pyaudio
+
+from lipbeam.errors import LipbeamError
+from lipbeam.kernel import Float32
+from lipbeam.quiet import stderr_muted
+
+# In order of preference. Each has a whole number of samples in 10 ms.
+RATES = (48_000, 44_100, 32_000, 16_000, 96_000, 24_000, 8_000)
+
+
+@cache
+def port_audio() -> pyaudio.PyAudio:
+    """It lists the devices once, so a card that comes back needs a new process."""
+    with stderr_muted():  # ALSA complains of every kind of device that there is not
+        return pyaudio.PyAudio()
+
+
+def find_device(name: str, side: str) -> Mapping[str, Any]:
+    """By its whole name, or else a part of one. `side` is Input or Output."""
+    listed = map(port_audio().get_device_info_by_index, range(port_audio().get_device_count()))
+    devices = {str(device["name"]): device for device in listed if device[f"max{side}Channels"]}
+    matches = [name] if name in devices else [known for known in devices if name and name.lower() in known.lower()]
+    if len(matches) != 1:
+        found = "several" if matches else "no free"
+        choices = ", ".join(map(repr, matches or devices)) or "none"
+        raise LipbeamError(f"there are {found} sound {side.lower()}s called {name!r}; the choices are: {choices}.")
+    return devices[matches[0]]
+
+
+def open_stream(name: str, side: str, rates: tuple[int, ...], n_blocks: int, **settings: Any) -> tuple[Any, int]:
+    """A stream at the first of `rates` that the device takes, and that rate. Its period is `n_blocks` of 10 ms."""
+    device, key = find_device(name, side), side.lower()
+    if settings["channels"] > (n_channels := device[f"max{side}Channels"]):
+        raise LipbeamError(f"{name!r} has {n_channels} channel(s), and {settings['channels']} are needed.")
+    settings |= {key: True, f"{key}_device_index": device["index"]}
+    for rate in rates:
+        try:
+            with stderr_muted():
+                return port_audio().open(rate, frames_per_buffer=n_blocks * rate // 100, **settings), rate
+        except OSError as error:
+            reason = error.strerror
+    raise LipbeamError(f"{name!r} does not open at {' or '.join(map(str, rates))} Hz ({reason}).")
+
+
+class Capture:
+    def __init__(self, name: str, channels: tuple[int, ...], rate: int | None = None, n_blocks: int = 1) -> None:
+        """`channels` counts from 1."""
+        self._rows, self._n_channels = [number - 1 for number in channels], max(channels)
+        self._stream, self.rate = open_stream(
+            name, "Input", (rate,) if rate else RATES, n_blocks, channels=self._n_channels, format=pyaudio.paInt32
+        )
+
+    def available(self) -> int:
+        return checked(self._stream.get_read_available())
+
+    def read(self, n_samples: int) -> Float32:
+        """(n_channels, n_samples), waiting for them if need be."""
+        counts = np.frombuffer(self._stream.read(n_samples, exception_on_overflow=False), np.int32)
+        return np.multiply(counts.reshape(-1, self._n_channels).T[self._rows], 2.0**-31, dtype=np.float32, order="C")
+
+
+class Playback:
+    """One channel of 16 bits: PortAudio would dither floats, and silence must stay exact zeros."""
+
+    def __init__(self, name: str, rate: int | None = None) -> None:
+        self._name = name
+        # A card tells its level to the sample. A sound server tells it to within a block.
+        self.vagueness_s = 0.0 if "(hw:" in str(find_device(name, "Output")["name"]) else 0.01
+        self._open((rate,) if rate else RATES)
+
+    def room(self) -> int:
+        return checked(self._stream.get_write_available())
+
+    def write(self, samples: Float32) -> None:
+        if len(samples):
+            counts = np.rint(np.minimum(np.maximum(samples, -1), 1) * 32767).astype(np.int16)
+            self._stream.write(counts.tobytes())
+
+    def flush(self) -> None:
+        """Drop what has not been played."""
+        self._stream.close()
+        self._open((self.rate,))
+
+    def _open(self, rates: tuple[int, ...]) -> None:
+        self._stream, self.rate = open_stream(self._name, "Output", rates, 1, channels=1, format=pyaudio.paInt16)
+        self.capacity = self.room()
+
+
+def checked(n_samples: int) -> int:
+    """PyAudio passes on PortAudio's error codes as negative counts."""
+    if n_samples < 0:
+        raise LipbeamError(f"a sound device has stopped (PortAudio error {n_samples}).")
+    return n_samples

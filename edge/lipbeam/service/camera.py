@@ -1,0 +1,61 @@
+"""The vision process. It reads the newest frame whenever it is free, so a slow CPU sheds frames."""
+
+import math
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from lipbeam.engine.vision import Vision
+from lipbeam.kernel import Picture
+from lipbeam.model import Model
+from lipbeam.service.profile import Profile
+from lipbeam.service.wiring import VIEW_SIDE, View, Wiring
+
+PI_CAMERA = "pi"
+
+
+def is_file_camera(profile: Profile) -> bool:
+    return profile.camera != PI_CAMERA and not profile.camera.startswith("/dev/")
+
+
+def camera_frames(profile: Profile, origin_s: float) -> Iterator[tuple[float, Picture | None]]:
+    """On the monotonic clock. Each kind of camera loads only its own library."""
+    frames: Iterator[tuple[float, Picture | None]]
+    if profile.camera == PI_CAMERA:
+        from lipbeam.io.pi_camera import pi_frames
+
+        frames = pi_frames(profile.width, profile.fps)
+    else:
+        from lipbeam.io.webcam import played_frames, webcam_frames
+
+        if is_file_camera(profile):
+            frames = played_frames(Path(profile.camera), origin_s)
+        else:
+            frames = webcam_frames(profile.camera, profile.width, profile.fps)
+    for time_s, picture in frames:
+        yield time_s, picture[::-1, ::-1].copy() if profile.upside_down and picture is not None else picture
+
+
+def show(picture: Picture, view: View) -> None:
+    step = math.ceil(max(picture.shape) / VIEW_SIDE)
+    small = picture[::step, ::step]
+    np.ctypeslib.as_array(view.pixels)[: small.size] = small.ravel()
+    view.height, view.width = small.shape[:2]
+
+
+def run_vision(wiring: Wiring, model: Model) -> Iterator[None]:
+    profile, meters = wiring.profile, wiring.meters
+    vision = Vision(model, profile.vad, profile.geometry, profile.face)
+    while is_file_camera(profile) and not 0 < meters.origin_s < time.monotonic() + 0.2:
+        time.sleep(0.02)
+        yield
+    for time_s, picture in camera_frames(profile, meters.origin_s):
+        if picture is not None and (cues := vision(picture, time_s)):
+            wiring.cues_for_audio.send(cues)
+            wiring.cues_for_estimator.send(cues)
+            meters.n_faces, meters.n_frames = len(cues.faces), meters.n_frames + 1
+            if profile.page_port:
+                show(picture, wiring.view)
+        yield

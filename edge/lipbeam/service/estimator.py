@@ -1,0 +1,30 @@
+"""The estimator's process. When it falls behind it keeps the sound and sheds updates."""
+
+import time
+from collections.abc import Iterator
+
+import numpy as np
+
+from lipbeam.audio.stft import BLOCK, RATE
+from lipbeam.engine.estimator import Estimator
+from lipbeam.engine.messages import Cues
+from lipbeam.service.wiring import Wiring
+
+NAP_S = 0.04  # waking for every block would cost more than the work
+LATE_S = 0.25
+
+
+def run_estimator(wiring: Wiring) -> Iterator[None]:
+    estimator, n_heard, origin_s = Estimator(wiring.profile.geometry), 0, None
+    while True:
+        time.sleep(NAP_S)
+        for cues in wiring.cues_for_estimator.receive():
+            if origin_s is not None:
+                estimator.see(Cues(cues.time_s - origin_s, cues.faces))
+        for time_s, samples in wiring.echo_free.receive():
+            # The estimator counts samples. This puts the camera on that clock, through drift and lost blocks.
+            origin_s, n_heard = time_s - n_heard / RATE, n_heard + BLOCK
+            is_on_time = time.monotonic() - time_s < LATE_S
+            if beam := estimator.hear(np.frombuffer(samples, np.float32).reshape(2, BLOCK), is_on_time):
+                wiring.beams.send(beam)
+        yield

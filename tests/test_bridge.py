@@ -1,0 +1,165 @@
+"""The resampler, the clock bridge and the level control, against simulated devices."""
+
+import numpy as np
+import pytest
+
+from lipbeam.audio.bridge import Receiver, Sender
+from lipbeam.audio.clock import CardClock
+from lipbeam.audio.level import CEILING, LevelControl
+from lipbeam.audio.resampler import HALF_WIDTH, Resampler
+from lipbeam.audio.stft import BLOCK, RATE
+
+TONE = (0.5 * np.sin(2 * np.pi * 1000 * np.arange(BLOCK) / RATE)).astype(np.float32)  # whole cycles
+
+
+def largest_click(sound, rate):
+    """A steady tone of 1 kHz satisfies this recurrence."""
+    return np.abs(sound[2:] + sound[:-2] - 2 * np.cos(2 * np.pi * 1000 / rate) * sound[1:-1]).max()
+
+
+class Host:
+    """Takes and gives a USB packet each millisecond of its own clock. It gives back what it took."""
+
+    rate, capacity, vagueness_s = 48_000, 960, 0.0
+
+    def __init__(self, ppm=0):
+        self.speed, self.listening = 1 + ppm * 1e-6, True
+        self.held = self.sent = np.zeros(0, np.float32)
+        self.taken, self._n_packets = [], 0
+
+    def run_until(self, time_s):
+        n_due = 48 * (int(time_s * self.speed * 1000) - self._n_packets)
+        self._n_packets += n_due // 48
+        if self.listening:
+            taken = np.zeros(n_due, np.float32)
+            taken[: len(self.held)] = self.held[:n_due]
+            self.held, self.sent = self.held[n_due:], np.concatenate([self.sent, taken])
+            self.taken.append(taken)
+
+    def room(self):
+        return self.capacity - len(self.held)
+
+    def write(self, samples):
+        assert len(samples) <= self.room(), "this would block"
+        self.held = np.concatenate([self.held, samples])
+
+    def flush(self):
+        self.held = self.held[:0]
+
+    def available(self):
+        return len(self.sent)
+
+    def read(self, n_samples):
+        samples, self.sent = self.sent[:n_samples], self.sent[n_samples:]
+        return samples[None]
+
+
+@pytest.mark.parametrize(("rate", "new_rate"), [(48_000, RATE), (44_100, RATE), (RATE, 44_100), (8_000, RATE)])
+def test_resampling_gives_the_same_tone_a_block_at_a_time(rate, new_rate):
+    resampler, tone = Resampler(rate, new_rate, 1), np.sin(2 * np.pi * 2500 * np.arange(rate) / rate, dtype=np.float32)
+    blocks = [resampler(block[None])[0] for block in np.split(tone, 100)]
+    assert {len(block) for block in blocks} == {new_rate // 100}
+    late_s = np.ceil(HALF_WIDTH * max(rate / new_rate, 1)) / rate
+    expected = np.sin(2 * np.pi * 2500 * (np.arange(new_rate) / new_rate - late_s))
+    assert np.concatenate(blocks)[100:] == pytest.approx(expected[100:], abs=3e-3)
+
+
+def test_resampling_does_not_fold_treble_down():
+    treble = np.sin(2 * np.pi * 10_000 * np.arange(48_000) / 48_000).astype(np.float32)
+    assert np.abs(Resampler(48_000, RATE, 1)(treble[None])[0, 100:]).max() < 1e-3
+
+
+@pytest.mark.parametrize(("ppm", "minutes"), [(250, 60), (-250, 10)])
+def test_two_clocks_are_bridged_with_no_click_and_no_growing_delay(ppm, minutes):
+    host, rng = Host(ppm), np.random.default_rng(0)
+    sender, receiver, levels_s = Sender(host), Receiver(host), []
+    for minute in range(minutes):
+        host.taken, received = [], []
+        for n, late_s in enumerate(rng.uniform(0, 0.003, 6000), 6000 * minute):
+            host.run_until(n / 100 + late_s)
+            sender(TONE)
+            received.append(receiver())
+        skipped = 0 if minute else 50
+        assert largest_click(np.concatenate(host.taken[skipped:]), host.rate) < 1e-3
+        assert largest_click(np.concatenate(received[skipped:]), RATE) < 2e-3
+        assert np.concatenate(received).std() == pytest.approx(TONE.std(), rel=0.02)
+        levels_s.append(sender.level_s)
+    assert max(levels_s) < 0.011
+    assert sender.drift.speed == pytest.approx(1 - ppm * 1e-6, abs=1e-4)
+
+
+def test_a_host_that_wakes_hears_nothing_of_what_was_said_while_it_slept():
+    host = Host()
+    sender, receiver = Sender(host), Receiver(host)
+
+    def run(start, block):
+        host.taken, received = [], []
+        for n in range(start, start + 100):
+            host.run_until(n / 100)
+            sender(block)
+            received.append(receiver())
+        return np.concatenate(received)
+
+    assert run(0, TONE).any()
+    host.listening = False
+    assert not run(100, TONE)[-RATE // 2 :].any()
+    assert not sender.flowing
+    host.listening = True
+    run(200, 0 * TONE)
+    assert not np.concatenate(host.taken).any()
+    assert run(300, TONE)[-BLOCK:].std() > 0.3
+    assert sender.level_s < 0.01
+
+
+def test_a_gain_of_zero_writes_exact_zeros_at_once():
+    host = Host()
+    sender = Sender(host)
+    for n in range(50):
+        host.run_until(n / 100)
+        sender(TONE)
+    host.run_until(0.5)
+    n_held = len(host.held)
+    sender(TONE, 0.0)
+    assert host.held[:n_held].any()
+    assert len(host.held) > n_held
+    assert not host.held[n_held:].any()
+
+
+def levelled(control, level_db, speech, n_blocks=2000):
+    """Bursts of a tone, with pauses as in speech. Gives the output and each block's gain."""
+    blocks, gains_db = [], []
+    for n in range(n_blocks):
+        blocks.append(TONE * np.float32(10 ** ((level_db - 40 * (n % 50 > 40)) / 20) / TONE.std()))
+        power = float(blocks[-1].var())
+        control(blocks[-1], power, power, speech)
+        gains_db.append(control.gain_db)
+    return np.array(blocks), np.array(gains_db)
+
+
+@pytest.mark.parametrize(("level_db", "gain_db"), [(-48, 22), (-30, 0), (-10, -16)])
+def test_the_level_is_brought_to_a_usual_one_gently(level_db, gain_db):
+    _, gains_db = levelled(LevelControl(True), level_db, 1.0)
+    assert gains_db[-1] == pytest.approx(gain_db, abs=1)
+    assert np.abs(gains_db[100:] - gains_db[:-100]).max() < 3.1
+
+
+def test_the_gain_holds_still_while_the_lips_are():
+    control = LevelControl(True)
+    before_db = levelled(control, -48, 1.0, 400)[1][-1]
+    assert 0 < before_db < 20
+    assert set(levelled(control, -60, 0.1)[1]) == {before_db}
+
+
+def test_a_shout_is_limited():
+    control = LevelControl(True)
+    levelled(control, -48, 1.0)
+    assert 0.8 < np.abs(levelled(control, -6, 1.0, 30)[0]).max() <= CEILING + 1e-6
+
+
+def test_the_card_clock_ignores_late_reads_and_counts_lost_blocks():
+    clock, rng = CardClock(), np.random.default_rng(0)
+    true_s = 7 + np.delete(np.arange(1000), range(500, 504)) * 0.0100002
+    found_s = np.array([clock(time_s + 0.005, time_s + 0.01 + rng.exponential(0.002)) for time_s in true_s])
+    assert clock.n_lost == 4
+    assert found_s[500:510] == pytest.approx(true_s[500:510], abs=0.01)
+    assert found_s[-300:] == pytest.approx(true_s[-300:], abs=5e-4)

@@ -1,0 +1,145 @@
+"""The camera, button, lights and USB keys, each against its real library with nothing behind it."""
+
+import socket
+import time
+from itertools import islice
+
+import gpiozero
+import numpy as np
+import pytest
+from gpiozero.pins.mock import MockFactory, MockSPIDevice
+
+from fake_camera import EXPOSURE_US, fake_camera
+from lipbeam import LipbeamError
+from lipbeam.io import pi_camera
+from lipbeam.io.gadget import MUTE_LED, OFF_HOOK_LED, PHONE_MUTE, Telephony
+from lipbeam.service.panel import Panel
+from lipbeam.service.profile import Profile
+from lipbeam.service.state import MuteSwitch
+from lipbeam.service.wiring import Wiring
+
+BUTTON, LEDS = 17, (5, 6, 12, 13)
+
+
+def test_the_pi_camera_gives_the_whole_view_without_padding_and_frees_its_buffers(monkeypatch):
+    picture = np.random.default_rng(0).integers(0, 200, (480, 640, 3), np.uint8)
+    monkeypatch.setattr(pi_camera, "Picamera2", kind := fake_camera(picture, lambda: False))
+    *_, (time_s, seen) = islice(pi_camera.pi_frames(640, 25), 3)
+    camera = kind.return_value
+    assert np.array_equal(seen, picture)
+    assert seen.flags.c_contiguous
+    assert time_s == pytest.approx(camera.requests[-1].get_metadata()["SensorTimestamp"] / 1e9 - EXPOSURE_US / 2e6)
+    assert camera.configure.call_args.args[0]["sensor"]["output_size"] == (1640, 1232)
+    assert [request.release.call_count for request in camera.requests] == [1, 1, 1]
+
+
+def test_a_stalled_sensor_is_an_error_and_leaves_no_job_waiting(monkeypatch):
+    stalled = []
+    monkeypatch.setattr(pi_camera, "Picamera2", kind := fake_camera(np.zeros((9, 9, 3)), lambda: stalled))
+    frames = pi_camera.pi_frames(320, 15)
+    stalled.append(next(frames))
+    with pytest.raises(LipbeamError, match="has stopped"):
+        next(frames)
+    kind.return_value.cancel_all_and_flush.assert_called_once()
+    kind.return_value.__exit__.assert_called_once()
+
+
+def test_no_pi_camera_is_said_in_plain_words():
+    with pytest.raises(LipbeamError, match="no Pi camera"):
+        next(pi_camera.pi_frames(640, 25))
+
+
+class Desk:
+    """A panel on mock pins, and the host's end of its HID link."""
+
+    def __init__(self, **settings):
+        self.wiring, self.pins = Wiring(Profile(button_pin=BUTTON, **settings)), gpiozero.Device.pin_factory
+        self.host, self._device = socket.socketpair(type=socket.SOCK_SEQPACKET | socket.SOCK_NONBLOCK)
+        self.panel = Panel(self.wiring, Telephony(self._device.fileno()))
+        self.panel.tend()
+
+    def press(self):
+        for drive in (self.pins.pin(BUTTON).drive_low, self.pins.pin(BUTTON).drive_high):
+            drive()
+            self.panel.tend()
+            self.panel.tend()
+
+    def host_shows(self, leds):
+        self.host.send(bytes([1, leds]))
+        self.panel.tend()
+
+    def n_mute_keys(self):
+        n_keys = 0
+        with pytest.raises(BlockingIOError):
+            while True:
+                n_keys += bool(self.host.recv(2)[1] & PHONE_MUTE)
+        return n_keys
+
+
+@pytest.fixture(autouse=True)
+def mock_pins(monkeypatch, tmp_path):
+    monkeypatch.setenv("LIPBEAM_STATE", str(tmp_path))
+    monkeypatch.setattr(gpiozero.Device, "pin_factory", MockFactory())
+    yield
+    gpiozero.Device.pin_factory.close()
+
+
+def test_the_button_mutes_whatever_the_host_does_and_the_mute_outlives_the_process():
+    desk = Desk()
+    desk.host.close()
+    desk.press()
+    assert MuteSwitch().muted
+    desk.press()
+    assert not MuteSwitch().muted
+
+
+def test_the_host_hears_the_key_only_when_it_needs_to_change():
+    desk = Desk()
+    desk.host_shows(OFF_HOOK_LED)
+    desk.press()
+    assert desk.n_mute_keys() == 1
+    desk.press()  # the host has ignored the key, and so is already unmuted
+    assert desk.n_mute_keys() == 0
+
+
+def test_the_host_mutes_and_unmutes():
+    desk = Desk()
+    desk.host_shows(OFF_HOOK_LED | MUTE_LED)
+    assert desk.wiring.mute.muted
+    desk.host_shows(OFF_HOOK_LED)
+    assert not desk.wiring.mute.muted
+
+
+@pytest.mark.parametrize("reports", [[0], [OFF_HOOK_LED], [OFF_HOOK_LED | MUTE_LED, 0]])
+def test_an_application_that_starts_or_quits_does_not_unmute(reports):
+    desk = Desk()
+    desk.press()
+    for leds in reports:
+        desk.host_shows(leds)
+    assert desk.wiring.mute.muted
+
+
+@pytest.mark.parametrize("content", [b"", b"\0", b"yes"])
+def test_a_damaged_mute_file_means_muted(tmp_path, content):
+    (tmp_path / "muted").write_bytes(content)
+    assert MuteSwitch().muted
+
+
+def test_each_state_lights_its_own_led():
+    desk, lit = Desk(led_pins=LEDS), []
+    changes = [("state", 0), ("state", 2), ("state", 1), ("talker_s", time.monotonic() + 9), ("host_muted", True)]
+    for name, value in changes:
+        setattr(desk.wiring.meters, name, value)
+        desk.panel.tend()
+        lit.append([n for n, pin in enumerate(LEDS) if desk.pins.pin(pin).state])
+    assert lit == [[1], [2], [], [3], [0]]
+
+
+@pytest.mark.filterwarnings("ignore::gpiozero.SPISoftwareFallback")
+def test_the_colour_leds_turn_red_when_muted():
+    leds = MockSPIDevice(clock_pin=11, mosi_pin=10, miso_pin=9, select_pin=7)
+    desk = Desk(colour_leds=True)
+    desk.press()
+    frame = np.packbits(leds.rx_buf).tolist()
+    assert frame[:4] == [0] * 4
+    assert frame[4:16] == [0xE4, 0, 0, 255] * 3

@@ -1,0 +1,77 @@
+"""`lipbeam run` as a child process on the virtual sound card, for tests and benchmarks."""
+
+import json
+import re
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from lipbeam_tools.hil.pulse import Pulse, wait_for
+from lipbeam_tools.hil.wires import Player, Recorder
+
+LIPBEAM = (sys.executable, "-m", "lipbeam")
+COLD_START_S = 300
+# What the service's delay is compared with.
+PLAIN_LOOPBACK = """
+from lipbeam.io.sound_card import *
+mic, out = (find_device(*device)["index"] for device in (("mic", "Input"), ("uplink", "Output")))
+stream = port_audio().open(48000, 2, pyaudio.paInt16, True, True, mic, out, frames_per_buffer=480)
+print(flush=True)
+while True:
+    stream.write(stream.read(480, exception_on_overflow=False))
+"""
+
+
+def memory_mb(pid: int) -> float:
+    """The proportional set size of a process and its children."""
+    pids = [pid, *map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split())]
+    reports = "".join(Path(f"/proc/{each}/smaps_rollup").read_text() for each in pids)
+    return sum(map(int, re.findall(r"^Pss: +(\d+)", reports, re.MULTILINE))) * 1024 / 1e6
+
+
+class Service:
+    def __init__(self, pulse: Pulse, folder: Path, profile: str, *options: str | Path, **settings: str) -> None:
+        """`profile` is TOML. `settings` go into the environment."""
+        self._pulse, self._folder, self.log = pulse, folder, folder / "log"
+        (folder / "profile.toml").write_text(profile)
+        places = {"LIPBEAM_STATE": str(folder), "LIPBEAM_PROFILE": str(folder / "profile.toml")}
+        self.environment = pulse.environment | places | settings
+        self._command = [*LIPBEAM, "run", "--microphones", "mic", "--output", "uplink", *options]
+
+    def __enter__(self) -> Self:
+        with self.log.open("a") as log:
+            self.process = subprocess.Popen(self._command, env=self.environment, stderr=log)
+        wait_for(lambda: self.process.poll() is not None or self.status().get("played_s"), COLD_START_S, "the service")
+        if self.process.returncode is not None:
+            raise ChildProcessError(self.log.read_text())
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.process.terminate()
+        self.process.wait(10)
+
+    def status(self) -> dict[str, Any]:
+        """Empty while it does not answer."""
+        with socket.socket(socket.AF_UNIX) as service:
+            try:
+                service.connect(str(self._folder / "status"))
+                return json.load(service.makefile("rb"))
+            except (OSError, ValueError):
+                return {}
+
+    def command(self, *arguments: str) -> str:
+        return subprocess.check_output([*LIPBEAM, *arguments], env=self.environment, text=True)
+
+    def play(self, microphones: np.ndarray) -> np.ndarray:
+        """Send a scene through the card as its video starts, which is just after the service has. Gives the call."""
+        player = Player("mic", microphones, self.environment)
+        with Recorder("uplink.monitor", self.environment) as call:
+            time.sleep(max(-self.status()["played_s"], 0))
+            player.start().wait()
+            time.sleep(0.3)
+        return call.sound()
