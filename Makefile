@@ -2,15 +2,47 @@
 PYTHON ?= python3
 BIN := .venv/bin
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
-export VIDEO CORPUS
+export VIDEO CORPUS HOST BOARD CARD MODEL
 
-.PHONY: demo test lint models lock
+.PHONY: demo test lint bench hil test-arm64 bundle image deploy undeploy deploy-model models lock \
+	live-libraries test-packages
+
+SOUND := pulseaudio libasound2-plugins portaudio19-dev gcc python3-dev
+EMULATION := mmdebstrap debian-archive-keyring qemu-user-static qemu-system-arm kmod cpio xz-utils mtools dosfstools \
+	e2fsprogs openssh-client
+apt = @dpkg -s $(1) >/dev/null 2>&1 || { set -x; $(SUDO) apt-get update && \
+	$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends $(1); }
 
 demo: .venv/installed
 	$(BIN)/lipbeam-tools demo -o build/demo $${VIDEO:+"--video=$$VIDEO"}
 
-test: lint
-	$(BIN)/pytest
+test: lint live-libraries
+	$(BIN)/pytest -m "not live"
+	$(BIN)/pytest -m live -n 0
+
+hil: .venv/installed
+	$(call apt,pulseaudio-utils openssh-client $(if $(HOST),ffmpeg,$(SOUND) openssh-server))
+	$(MAKE) live-libraries
+	$(BIN)/lipbeam-tools hil -o build/hil $${HOST:+"--host=$$HOST"}
+
+test-arm64: bundle
+	$(call apt,$(EMULATION))
+	$(BIN)/pytest tests/arm64 -n 0 -v $(ONLY)
+
+bundle: .venv/installed
+	firmware_config/bundle.sh $(BIN)/python build/bundle
+
+image: bundle
+	firmware_config/image/build.sh build/bundle build/image "$$BOARD" "$$CARD"
+
+deploy: bundle
+	firmware_config/remote.sh "$$HOST" install build/bundle "$$BOARD" "$$CARD"
+
+undeploy: bundle
+	firmware_config/remote.sh "$$HOST" uninstall build/bundle
+
+deploy-model:
+	firmware_config/remote.sh "$$HOST" model "$$MODEL"
 
 lint: .venv/installed
 	$(BIN)/ruff check
@@ -26,8 +58,19 @@ models: .venv/installed
 
 lock: $(BIN)/pip
 	$(BIN)/pip install --quiet uv
-	$(BIN)/uv pip compile pyproject.toml --extra tools --group dev --universal --python-version 3.11 \
+	$(BIN)/uv pip compile pyproject.toml --extra tools --group dev --group camera --universal --python-version 3.11 \
 		--no-header --no-annotate --quiet -o requirements.lock
+	$(BIN)/uv pip compile pyproject.toml firmware_config/requirements.in --python-version 3.13 --no-emit-package numpy \
+		--python-platform aarch64-manylinux_2_39 --no-header --no-annotate --quiet -o firmware_config/requirements.lock
+
+# PyAudio is built against PortAudio. Without that, the tests that need it are skipped.
+live-libraries: .venv/installed
+	$(BIN)/pip install --quiet --no-deps picamera2==0.3.38
+	@[ ! -e /usr/include/portaudio.h ] || $(BIN)/pip install --quiet PyAudio==0.2.14
+
+# All that lets `make test` run with no skip.
+test-packages:
+	$(call apt,$(SOUND) pulseaudio-utils openssh-server chromium shellcheck device-tree-compiler)
 
 .venv/installed: pyproject.toml requirements.lock hatch_build.py | $(BIN)/pip
 	$(BIN)/pip install --quiet --requirement requirements.lock

@@ -6,7 +6,7 @@ from unittest.mock import MagicMock, create_autospec
 
 import numpy as np
 
-for name in ("libcamera", "kms", "pykms", "prctl"):
+for name in ("libcamera", "kms", "pykms", "prctl", "pidng", "pidng.camdefs", "pidng.core"):
     sys.modules[name] = MagicMock()
 
 import picamera2  # noqa: E402

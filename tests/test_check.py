@@ -25,7 +25,7 @@ def session_of(voice, positions, geometry, pause_s=3):
         faces += [(time_s + n * len(part) / RATE, position, 0.9) for time_s in np.arange(0, len(part) / RATE, 0.04)]
     sound = np.pad(at_level(np.vstack(parts), -30), ((0, pause_s * RATE), (0, 0)))
     sound += at_level(rng.standard_normal(sound.shape), -65)
-    return Session(sound.T.astype(np.float32), 1.0, faces, [0.004] * len(faces), "", "")
+    return Session(0.0, sound.T.astype(np.float32), 1.0, faces, [], [0.004] * len(faces), "", "")
 
 
 @pytest.fixture(scope="module")

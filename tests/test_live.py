@@ -106,9 +106,8 @@ def test_a_scene_through_the_card_comes_out_as_from_extract(start, scene, tmp_pa
     assert status["faces"] == 1
 
 
-def test_the_far_end_is_played_and_its_echo_not_sent_back(service):
-    room = ["pactl", "load-module", "module-loopback", "source=speaker.monitor", "sink=mic", "adjust_time=0"]
-    subprocess.run([*room, "latency_msec=60"], env=service.environment, check=True, stdout=subprocess.DEVNULL)
+def test_the_far_end_is_played_and_its_echo_not_sent_back(service, pulse):
+    pulse.connect("speaker", "mic")
     with noisy(service, "downlink"):
         time.sleep(3)
         echo, call = recorded(service, 1, "mic")[:40_000], recorded(service, 1)[:40_000]
@@ -298,5 +297,5 @@ def test_check_records_from_the_card_and_names_what_is_wrong(pulse, scene):
     result = subprocess.run(command, env=pulse.environment, capture_output=True, text=True)
     player.stop()
     assert result.returncode == 1
-    assert [line[:7].strip() for line in result.stdout.splitlines()[1:]] == ["FAULT", "ok", "ok"]
+    assert [line[:7].strip() for line in result.stdout.splitlines()] == ["FAULT", "ok", "ok"]
     assert "identical channels" in result.stdout

@@ -3,8 +3,9 @@ import re
 import pytest
 
 from lipbeam import Geometry, LipbeamError
-from lipbeam.check.run import save_geometry
+from lipbeam.service.editing import save_settings, use_model
 from lipbeam.service.profile import load_profile
+from lipbeam.shipped import SHIPPED_MODEL, SHIPPED_POST_FILTER
 
 TEXT = """# Zoë's desk
 [sound]
@@ -64,7 +65,18 @@ def test_a_bad_profile_is_refused_by_name(tmp_path, content, words):
 
 def test_a_calibration_keeps_the_rest_of_the_profile(tmp_path):
     loaded(tmp_path, TEXT)
-    save_geometry(tmp_path / "profile.toml", Geometry(0.06, 70, -8), (1, 2))
+    save_settings(tmp_path / "profile.toml", {**vars(Geometry(0.06, 70, -8)), "channels": [1, 2]})
     profile = load_profile(tmp_path / "profile.toml")
     assert (profile.microphones, profile.channels, profile.geometry) == ("USB", (1, 2), Geometry(0.06, 70, -8))
     assert "# the round one" in (tmp_path / "profile.toml").read_text()
+
+
+@pytest.mark.parametrize(("good", "name"), [(SHIPPED_MODEL, "model"), (SHIPPED_POST_FILTER, "post_filter")])
+def test_a_model_replaces_the_old_one_only_if_it_loads(tmp_path, good, name):
+    profile, damaged = tmp_path / "profile.toml", tmp_path / f"damaged{good.suffix}"
+    copy = use_model(good, profile)
+    damaged.write_bytes(good.read_bytes()[:-2000])
+    with pytest.raises(LipbeamError, match="damaged"):
+        use_model(damaged, profile)
+    assert getattr(load_profile(profile), name) == str(copy)
+    assert copy.read_bytes() == good.read_bytes()

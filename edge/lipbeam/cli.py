@@ -1,19 +1,14 @@
 """The `lipbeam` command. Jobs import what they need when they run."""
 
 import argparse
-import dataclasses
-import json
 from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from lipbeam.command import run
 from lipbeam.errors import LipbeamError
 from lipbeam.geometry import Geometry
-
-if TYPE_CHECKING:
-    from lipbeam.service.profile import Profile
+from lipbeam.service.cli import add_live_commands
 
 
 def geometry_from(options: argparse.Namespace) -> Geometry | None:
@@ -50,63 +45,6 @@ def vad_job(options: argparse.Namespace) -> None:
 
     frames = detect_speech(options.video, vad=options.vad, model=options.model, face=options.face, progress=True)
     write_speech(frames, options.out, [path for path in (options.video, options.model) if path])
-
-
-def profile_from(options: argparse.Namespace) -> "Profile":
-    """The profile, with whatever the options override."""
-    from lipbeam.service.profile import NAMES, Profile, load_profile, usual_profile
-
-    path = options.profile or usual_profile()
-    profile = load_profile(path) if options.profile or path.exists() else Profile()
-    given = {name: value for name, value in vars(options).items() if name in NAMES.values() and value is not None}
-    return dataclasses.replace(profile, **given)
-
-
-def run_job(options: argparse.Namespace) -> None:
-    profile = profile_from(options)
-    from lipbeam.kernel import announce_compiling
-    from lipbeam.service.run import serve
-
-    announce_compiling()
-    serve(profile, options.inject)
-
-
-def status_job(options: argparse.Namespace) -> None:
-    from lipbeam.service.status import ask_status, in_words
-
-    print(json.dumps(ask_status()) if options.json else in_words(ask_status()))
-
-
-def mute_job(options: argparse.Namespace) -> None:
-    from lipbeam.service.state import MuteSwitch
-
-    MuteSwitch().set(options.position == "on")
-
-
-def check_job(options: argparse.Namespace) -> None:
-    from lipbeam.check.run import calibrate, check
-    from lipbeam.kernel import announce_compiling
-    from lipbeam.service.profile import usual_profile
-
-    announce_compiling()
-    if options.calibrate:
-        calibrate(profile_from(options), options.profile or usual_profile())
-    else:
-        check(profile_from(options))
-
-
-def add_device_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--profile", type=Path, metavar="TOML", help="default: ~/.config/lipbeam/profile.toml")
-    parser.add_argument("--microphones", metavar="NAME", help="a stereo input device")
-    parser.add_argument("--camera", metavar="SOURCE", help="pi, a device such as /dev/video0, or a video to play")
-
-
-def add_run_options(parser: argparse.ArgumentParser) -> None:
-    add_device_options(parser)
-    parser.add_argument("--output", metavar="NAME", help="the output device that the voice goes to")
-    parser.add_argument("--page", dest="page_port", type=int, metavar="PORT", help="serve the aiming page")
-    parser.add_argument("--inject", type=Path, metavar="MIX", help="hear this file in place of the microphones")
-    parser.set_defaults(job=run_job)
 
 
 def add_vision_options(parser: argparse.ArgumentParser) -> None:
@@ -160,15 +98,5 @@ def main(arguments: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     add_extract_options(commands.add_parser("extract", help="extract the on-camera voice from a recording"))
     add_vad_options(commands.add_parser("vad", help="say for each frame whether the face is speaking"))
-    add_run_options(commands.add_parser("run", help="be a speakerphone"))
-    status = commands.add_parser("status", help="show how the speakerphone is doing")
-    status.add_argument("--json", action="store_true")
-    status.set_defaults(job=status_job)
-    mute = commands.add_parser("mute", help="mute or unmute the speakerphone")
-    mute.add_argument("position", choices=["on", "off"])
-    mute.set_defaults(job=mute_job)
-    check = commands.add_parser("check", help="record and look, then say what is wrong")
-    add_device_options(check)
-    check.add_argument("--calibrate", action="store_true", help="find the geometry, and save it in the profile")
-    check.set_defaults(job=check_job)
-    return run(parser, arguments)
+    add_live_commands(commands)
+    return run(parser, arguments, "`live`")

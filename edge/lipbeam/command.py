@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from lipbeam.errors import LipbeamError
 
 
-def run(parser: argparse.ArgumentParser, arguments: Sequence[str] | None) -> int:
+def run(parser: argparse.ArgumentParser, arguments: Sequence[str] | None, extras: str) -> int:
     """Call the `job` that the arguments name. Bad input gives one line and the status 1."""
     options = parser.parse_args(arguments)
     # The matrices are small: BLAS's threads would only spin. This must come before NumPy loads.
@@ -19,6 +19,9 @@ def run(parser: argparse.ArgumentParser, arguments: Sequence[str] | None) -> int
         options.job(options)
     except (LipbeamError, OSError) as error:
         print(f"{parser.prog}: {' '.join(str(error).splitlines())}", file=sys.stderr)
+        return 1
+    except ModuleNotFoundError as error:
+        print(f"{parser.prog}: {error.name} is not installed; it comes with lipbeam's {extras} extra.", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 128 + signal.SIGINT

@@ -87,6 +87,13 @@ def bench(options: argparse.Namespace) -> None:
         bench_words(options.folder, options.out)
 
 
+def hil(options: argparse.Namespace) -> None:
+    """Test a device from this computer, or with no --host a virtual one."""
+    from lipbeam_tools.hil.run import run_suite
+
+    run_suite(options.out, options.host, os.environ.get("SSH_OPTIONS", ""), options.fault, options.only)
+
+
 def add_layout_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--voices", type=Path, required=True, metavar="DIR", help="recordings of other people")
     parser.add_argument("--others", type=int, default=1, metavar="N", help="other voices, 0 to 2")
@@ -134,9 +141,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     command = add(bench, None, "DIR")
     command.add_argument("what", choices=["echo", "words"])
     command.add_argument("folder", type=Path, metavar="FOLDER")
-    try:
-        return run(parser, arguments)
-    except ModuleNotFoundError as error:
-        parser.exit(
-            1, f"{parser.prog}: {error.name} is not installed; it comes with lipbeam's `tools` or `bench` extra.\n"
-        )
+    command = add(hil, None, "DIR")
+    command.add_argument("--host", metavar="USER@HOST")
+    command.add_argument("--only", default="", metavar="WORDS", help="pick tests by name, as pytest's -k does")
+    command.add_argument("--fault", choices=["swapped", "dead", "bypassed"], help="build it into the virtual device")
+    return run(parser, arguments, "`tools` or `bench`")

@@ -92,7 +92,7 @@ class Sender:
         room = output.room()
         n_held = max(output.capacity - room, 0)
         if not self.flowing:  # only silence, so that no old speech waits for a host that is idle
-            n_wanted = len(samples) + round((self._cushion_s + output.vagueness_s / 2) * output.rate)
+            n_wanted = len(samples) + round((self._cushion_s + 0.8 * output.vagueness_s) * output.rate)
             n_silent = min(room, max(n_wanted - n_held, 0))
             output.write(np.zeros(n_silent, np.float32))
             self._n_probed += n_silent

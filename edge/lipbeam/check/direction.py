@@ -24,13 +24,14 @@ USUAL = Geometry(0.058, 66)
 def sightings(session: Session) -> Float64:
     """(n_spans, 2): while the face speaks, its position, and how much sooner the second microphone hears it."""
     spectra, faces = STFT.analyse(session.sound), np.array(session.faces).reshape(-1, 3)
+    numbers = np.floor((faces[:, 0] - session.origin_s) / SPAN_S)
     powers = np.abs(spectra[0]) ** 2
     # Where a sound begins, the walls have not answered yet.
     onsets = (powers > 2 * np.roll(powers, 2, axis=0)) & (powers > 10 * np.percentile(powers, 10, axis=0))
     phases = onsets * np.exp(1j * np.angle(spectra[0] * spectra[1].conj()))
     rows, n_frames = [], round(SPAN_S * RATE / STFT.hop)
     for start in range(0, len(phases) - n_frames, n_frames):
-        span, seen = slice(start, start + n_frames), faces[np.floor(faces[:, 0] / SPAN_S) == start // n_frames]
+        span, seen = slice(start, start + n_frames), faces[numbers == start // n_frames]
         cross = np.zeros(STFT.n_bins, complex)
         cross[BAND] = phases[span, BAND].sum(0) / max(onsets[span, BAND].sum(), 300)
         match = np.roll(fft.irfft(cross, 512 * FINER) * 256 * FINER, MAX_LAG)[: 2 * MAX_LAG]

@@ -1,18 +1,22 @@
-"""The two dialogues: checking, and calibrating."""
+"""What `lipbeam check` asks for and says."""
 
+import json
+import sys
 from pathlib import Path
 
-import tomlkit
+import numpy as np
 
+from lipbeam.audio.stft import BLOCK
 from lipbeam.check.direction import fit_geometry, sightings
 from lipbeam.check.findings import BAD, audio_load, of_camera, of_microphones, of_speed
-from lipbeam.check.session import Session, record_session
+from lipbeam.check.record import record_session
+from lipbeam.check.session import Session
+from lipbeam.engine.vision import Vision
 from lipbeam.errors import LipbeamError
-from lipbeam.geometry import Geometry
-from lipbeam.io.output import whole_or_nothing
 from lipbeam.model import load_model
-from lipbeam.service.profile import Profile, profile_text
-from lipbeam.service.warm import warm_vision
+from lipbeam.service.editing import save_settings
+from lipbeam.service.profile import Profile
+from lipbeam.service.warm import warm_audio, warm_estimator, warm_vision
 
 CHECK_S, CALIBRATION_S = 10, 20
 
@@ -20,28 +24,32 @@ CHECK_S, CALIBRATION_S = 10, 20
 def ask(profile: Profile, duration_s: int, request: str) -> Session:
     model = load_model(profile.model)
     warm_vision(profile, model)
-    print(f"Recording for {duration_s} seconds. {request}", flush=True)
+    print(f"Recording for {duration_s} seconds. {request}", file=sys.stderr)
     return record_session(profile, model, duration_s)
 
 
-def check(profile: Profile) -> None:
+def check_software(profile: Profile) -> None:
+    """All that can be checked with no device. It also fills the cache of compiled kernels."""
+    model = load_model(profile.model)
+    warm_audio(profile)
+    warm_estimator()
+    warm_vision(profile, model)
+    Vision(model, profile.vad)(np.zeros((48, 64, 3), np.uint8), 0.0)
+    print("The profile, the models and the kernels all load.")
+
+
+def check(profile: Profile, as_json: bool) -> None:
     load = audio_load(profile)
     session = ask(profile, CHECK_S, "From one side of the camera's view, count aloud to ten; then keep quiet.")
     findings = [*of_microphones(session, profile), *of_camera(session), *of_speed(session, load)]
-    for verdict, words in findings:
-        print(f"{verdict:7}{words}", flush=True)
+    if as_json:
+        loudness = session.sound[0].reshape(-1, BLOCK).std(1).tolist()
+        brightness = [(time_s - session.origin_s, value) for time_s, value in session.brightness]
+        print(json.dumps({"findings": findings, "loudness": loudness, "brightness": brightness}), flush=True)
+    else:
+        print(*(f"{verdict:7}{words}" for verdict, words in findings), sep="\n", flush=True)
     if n_faults := sum(finding.verdict == BAD for finding in findings):
         raise LipbeamError(f"{n_faults} fault(s) found.")
-
-
-def save_geometry(path: Path, geometry: Geometry, channels: tuple[int, int]) -> None:
-    """The rest of the profile stays as it was typed."""
-    document = tomlkit.parse(profile_text(path) if path.exists() else "")
-    document.setdefault("sound", {})["channels"] = list(channels)
-    document.setdefault("geometry", {}).update(vars(geometry))
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with whole_or_nothing(path) as partial:
-        partial.write_text(tomlkit.dumps(document), "utf-8")
 
 
 def calibrate(profile: Profile, path: Path) -> None:
@@ -49,7 +57,6 @@ def calibrate(profile: Profile, path: Path) -> None:
     if fault := session.sound_fault or session.camera_fault:
         raise LipbeamError(fault)
     geometry, swapped = fit_geometry(sightings(session), profile.geometry)
-    first, second = profile.channels
-    save_geometry(path, geometry, (second, first) if swapped else (first, second))
+    save_settings(path, {**vars(geometry), "channels": list(profile.channels[:: -1 if swapped else 1])})
     print(*(f"{name} = {value}" for name, value in vars(geometry).items()), sep="\n")
     print(f"{'The channels were swapped, and are now in order. ' * swapped}Saved in {path}.")

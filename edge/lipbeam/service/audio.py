@@ -17,13 +17,11 @@ from lipbeam.engine.engine import CUE_DELAY_S
 from lipbeam.engine.messages import Cues
 from lipbeam.io.sound_card import Capture, Playback
 from lipbeam.kernel import Float32
-from lipbeam.service.wiring import N_TIME_BINS, TIME_BIN_S, Heard, Wiring
+from lipbeam.service.wiring import METER_RATE, N_TIME_BINS, STATES, TIME_BIN_S, Heard, Wiring
 
 MAX_AGE_S = 0.08  # a block that is older would only delay the call
 MAX_FAR_END_BLOCKS = 3
 RESUMING_BLOCKS = 60
-METER_RATE = 0.1  # per block
-STATES = list(State)
 SILENCE = np.zeros(BLOCK, np.float32)
 
 

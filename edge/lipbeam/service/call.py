@@ -12,8 +12,7 @@ from lipbeam.audio.stft import BLOCK, RATE
 from lipbeam.io.gadget import HostControls
 from lipbeam.io.sound_card import Capture, Playback
 from lipbeam.separation.causal_fit import LOOK_AHEAD
-from lipbeam.service.audio import METER_RATE
-from lipbeam.service.wiring import Wiring
+from lipbeam.service.wiring import METER_RATE, Wiring
 
 STALE_S = 0.15  # blocks that waited for a restart are not sent
 FIXED_DELAY_S = (LOOK_AHEAD + PostFilter.delay + 2 * HALF_WIDTH) / RATE

@@ -10,8 +10,7 @@ from lipbeam.engine.audio_path import State
 from lipbeam.errors import LipbeamError
 from lipbeam.io.gadget import Telephony
 from lipbeam.io.lights import ColourLeds, Light, PlainLeds
-from lipbeam.service.audio import STATES
-from lipbeam.service.wiring import Wiring
+from lipbeam.service.wiring import STATES, Wiring
 
 PERIOD_S = 0.02  # longer than a contact bounces, and shorter than any press
 TALKER_GLOW_S = 0.3

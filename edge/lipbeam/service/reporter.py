@@ -14,10 +14,9 @@ from typing import Any
 import numpy as np
 
 from lipbeam.errors import LipbeamError
-from lipbeam.service.audio import STATES
 from lipbeam.service.state import state_folder, status_socket
 from lipbeam.service.supervisor import Part
-from lipbeam.service.wiring import TIME_BIN_S, Wiring
+from lipbeam.service.wiring import STATES, TIME_BIN_S, Wiring
 
 TICK_S = 0.05
 RATE_TICKS = 40  # behind the frame rate

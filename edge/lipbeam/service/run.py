@@ -47,7 +47,7 @@ def parts_in_turn(wiring: Wiring) -> Iterator[tuple[Part, bool]]:
     yield Part("audio", partial(run_audio, wiring), real_time_priority=70), True
     yield Part("call", partial(run_call, wiring), real_time_priority=69), True
     if profile.button_pin is not None or profile.led_pins or profile.colour_leds or profile.hid:
-        yield Part("panel", partial(run_panel, wiring), start_s=10), False
+        yield Part("panel", partial(run_panel, wiring)), False
 
     from lipbeam.model import load_model
     from lipbeam.service.camera import is_file_camera, run_vision
@@ -59,12 +59,12 @@ def parts_in_turn(wiring: Wiring) -> Iterator[tuple[Part, bool]]:
         VideoFile(Path(profile.camera))
     healing(warm_estimator)
     healing(partial(warm_vision, profile, model))
-    yield Part("estimator", partial(run_estimator, wiring), niceness=10, start_s=5, silence_s=2), False
-    yield Part("vision", partial(run_vision, wiring, model), niceness=5, start_s=10, silence_s=1.5), False
+    yield Part("estimator", partial(run_estimator, wiring), niceness=10, silence_s=2), False
+    yield Part("vision", partial(run_vision, wiring, model), niceness=5, start_s=5, silence_s=1.5), False
     if profile.page_port:
         from lipbeam.service.page import run_page
 
-        yield Part("page", partial(run_page, wiring), niceness=15, start_s=5, silence_s=5), False
+        yield Part("page", partial(run_page, wiring), niceness=15, silence_s=5), False
 
 
 def tend(parts: list[Part], reporter: Reporter) -> None:

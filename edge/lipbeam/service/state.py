@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 OPEN, MUTED = b"0", b"1"
+FIRST_PASSED_DESCRIPTOR = 3
 
 
 def state_folder() -> Path:
@@ -21,6 +22,9 @@ class MuteSwitch:
     def __init__(self) -> None:
         path = state_folder() / "muted"
         path.parent.mkdir(parents=True, exist_ok=True)
+        if os.environ.get("LISTEN_FDNAMES") == "muted":  # systemd has opened it where this user could not
+            self._descriptor = FIRST_PASSED_DESCRIPTOR
+            return
         if not path.exists():
             path.write_bytes(OPEN)
         self._descriptor = os.open(path, os.O_RDWR)

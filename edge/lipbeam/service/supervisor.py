@@ -18,10 +18,11 @@ from lipbeam.errors import LipbeamError
 from lipbeam.service.wiring import shared
 
 PAUSE_S = 0.25  # before a new start: soon enough to recover, and no busy loop
+FIRST_START_S = 30.0
 
 
 class Pulse(ctypes.Structure):
-    _fields_ = (("beat_s", ctypes.c_double), ("fault", ctypes.c_char * 1024))
+    _fields_ = (("first_beat_s", ctypes.c_double), ("beat_s", ctypes.c_double), ("fault", ctypes.c_char * 1024))
 
 
 @dataclass
@@ -32,11 +33,12 @@ class Part:
     work: Callable[[], Iterator[None]]
     niceness: int = 0
     real_time_priority: int = 0
-    start_s: float = 2.0  # how long its first progress may take
-    silence_s: float = 1.0  # and any later
+    start_s: float = 2.0  # how long a restart may take, or twice the first start if that was slower
+    silence_s: float = 1.0  # between two steps
 
     def __post_init__(self) -> None:
         self.n_starts, self.fault = 0, ""
+        self._patience_s: float | None = None
         self._pulse, self._started_s, self._ended_s = shared(Pulse), 0.0, -PAUSE_S
         self._process: multiprocessing.process.BaseProcess | None = None
 
@@ -54,6 +56,9 @@ class Part:
 
     def tend(self) -> None:
         now_s = time.monotonic()
+        if self._patience_s is None and self.is_working:
+            self._patience_s = max(self.start_s, 2 * (self._pulse.first_beat_s - self._started_s))
+        start_deadline_s = self._started_s + (self._patience_s or FIRST_START_S)
         if self._process is None:
             if now_s > self._ended_s + PAUSE_S:
                 self._pulse.fault, self._started_s, self.n_starts = b"", now_s, self.n_starts + 1
@@ -61,7 +66,7 @@ class Part:
                 self._process.start()
         elif self._process.exitcode is not None:
             self._failed(self._pulse.fault.decode(errors="replace") or f"it crashed ({self._process.exitcode}).")
-        elif now_s > (self._pulse.beat_s + self.silence_s if self.is_working else self._started_s + self.start_s):
+        elif now_s > (self._pulse.beat_s + self.silence_s if self.is_working else start_deadline_s):
             self._failed("it stopped responding.")
         elif self.is_working and self.fault:
             self.fault = ""
@@ -88,6 +93,8 @@ class Part:
             for n, _ in enumerate(self.work()):
                 if os.getppid() != parent:
                     return
+                if n == 0:
+                    self._pulse.first_beat_s = time.monotonic()
                 if n == 0 and self.real_time_priority:
                     with suppress(PermissionError):
                         os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(self.real_time_priority))

@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Generic, NamedTuple, TypeVar
 
+from lipbeam.engine.audio_path import State
 from lipbeam.engine.messages import Beam, Cues
 from lipbeam.kernel import Float32
 from lipbeam.service.profile import Profile
@@ -19,6 +20,8 @@ Shared = TypeVar("Shared", bound=ctypes.Structure)
 MAX_MESSAGE_BYTES = 2**16
 N_TIME_BINS, TIME_BIN_S = 1000, 2e-5
 VIEW_SIDE = 320
+METER_RATE = 0.1  # per block
+STATES = list(State)  # the meters hold an index into this
 
 
 def shared(kind: type[Shared]) -> Shared:

@@ -46,6 +46,13 @@ class Pulse:
         self._server.kill()
         self._server.wait()
 
+    def connect(self, wire: str, other: str) -> None:
+        """What is played to `wire` is also heard on `other`, a little later."""
+        link = [f"source={wire}.monitor", f"sink={other}", "adjust_time=0", "latency_msec=60"]
+        subprocess.run(
+            ["pactl", "load-module", "module-loopback", *link], env=self.environment, check=True, capture_output=True
+        )
+
     def suspend(self, wire: str, suspended: bool) -> None:
         """Nothing flows on a suspended wire, as on a USB link whose host is idle."""
         subprocess.run(["pactl", "suspend-sink", wire, str(int(suspended))], env=self.environment, check=True)

@@ -1,7 +1,6 @@
 """`lipbeam run` as a child process on the virtual sound card, for tests and benchmarks."""
 
 import json
-import re
 import socket
 import subprocess
 import sys
@@ -11,6 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from lipbeam_tools.hil.device import pss_mb
 from lipbeam_tools.hil.pulse import Pulse, wait_for
 from lipbeam_tools.hil.wires import Player, Recorder
 
@@ -30,8 +30,7 @@ while True:
 def memory_mb(pid: int) -> float:
     """The proportional set size of a process and its children."""
     pids = [pid, *map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split())]
-    reports = "".join(Path(f"/proc/{each}/smaps_rollup").read_text() for each in pids)
-    return sum(map(int, re.findall(r"^Pss: +(\d+)", reports, re.MULTILINE))) * 1024 / 1e6
+    return pss_mb("".join(Path(f"/proc/{each}/smaps_rollup").read_text() for each in pids))
 
 
 class Service:

@@ -10,11 +10,12 @@ import numpy as np
 import soxr
 from scipy import fft
 
-from lipbeam.audio.stft import RATE
+from lipbeam.audio.stft import BLOCK, RATE
 from lipbeam_tools.hil.pulse import CARD_RATE, wait_for
 
 RAW = ("--raw", "--format=s16le", f"--rate={CARD_RATE}", "--channels=2")
 FRAME_BYTES = 4
+PIECE, MAX_SLIP = RATE // 2, 3 * BLOCK
 
 
 class Player:
@@ -70,13 +71,13 @@ class Recorder:
             self.origin_s = min(self.origin_s, time.monotonic() - len(self._content) / FRAME_BYTES / CARD_RATE)
 
 
-def lag_of(sound: np.ndarray, reference: np.ndarray) -> float:
-    """Where `reference` begins in `sound`, in samples, to a fraction of one. Half whitening sharpens the peak."""
+def lag_of(sound: np.ndarray, reference: np.ndarray, whitening: float = 0.5) -> float:
+    """Where `reference` begins in `sound`, in samples, to a fraction of one. Whitening sharpens the peak."""
     size = fft.next_fast_len(len(sound) + len(reference), real=True)
     cross = fft.rfft(sound, size) * fft.rfft(reference, size).conj()
-    cross /= np.sqrt(np.abs(cross)) + 1e-12
+    cross /= np.abs(cross) ** whitening + 1e-12
     peak = int(fft.irfft(cross, size).argmax())
-    near, bins = peak + np.linspace(-0.5, 0.5, 13), np.arange(0, len(cross), 16)
+    near, bins = peak + np.linspace(-0.5, 0.5, 13), np.arange(0, len(cross), 1 + size // 2**15)
     best = near[(np.exp(2j * np.pi * np.outer(near, bins) / size) @ cross[bins]).real.argmax()]
     return float(best - size * (best > len(sound)))
 
@@ -88,7 +89,20 @@ def shifted(sound: np.ndarray, lag: float, n_samples: int) -> np.ndarray:
 
 
 def aligned(sound: np.ndarray, reference: np.ndarray) -> np.ndarray:
-    return shifted(sound, lag_of(sound, reference), len(reference))
+    """What in `sound` matches `reference`, piece by piece: clocks drift, and a sound server may slip a block."""
+    wide = shifted(sound, lag_of(sound, reference) - MAX_SLIP, len(reference) + 2 * MAX_SLIP)
+    pieces, lag = [], float(MAX_SLIP)
+    for start in range(0, len(reference), PIECE):
+        wanted, near = reference[start : start + PIECE], wide[start : start + PIECE + 2 * MAX_SLIP]
+        if wanted.var() > 0.1 * reference.var():
+            lag = lag_of(near, wanted, whitening=0)
+        pieces.append(shifted(near, lag, len(wanted)))
+    return np.concatenate(pieces)
+
+
+def levels_db(sound: np.ndarray) -> np.ndarray:
+    """Of each block."""
+    return 10 * np.log10(sound[: len(sound) // BLOCK * BLOCK].reshape(-1, BLOCK).var(1) + 1e-10)
 
 
 def delay_ms(sent: Recorder, received: Recorder) -> float:

@@ -1,0 +1,88 @@
+"""The commands of the live speakerphone. Jobs import what they need when they run."""
+
+import argparse
+import dataclasses
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from lipbeam.service.profile import NAMES, Profile, load_profile, usual_profile
+from lipbeam.service.state import MuteSwitch
+from lipbeam.service.status import ask_status, in_words
+
+
+def profile_from(options: argparse.Namespace) -> Profile:
+    """The profile, with whatever the options override."""
+    path = options.profile or usual_profile()
+    profile = load_profile(path) if options.profile or path.exists() else Profile()
+    given = {name: value for name, value in vars(options).items() if name in NAMES.values() and value is not None}
+    return dataclasses.replace(profile, **given)
+
+
+def run(options: argparse.Namespace) -> None:
+    """be a speakerphone"""
+    profile = profile_from(options)
+    from lipbeam.kernel import announce_compiling
+    from lipbeam.service.run import serve
+
+    announce_compiling()
+    serve(profile, options.inject)
+
+
+def status(options: argparse.Namespace) -> None:
+    """show how the speakerphone is doing"""
+    print(json.dumps(ask_status()) if options.json else in_words(ask_status()))
+
+
+def mute(options: argparse.Namespace) -> None:
+    """mute or unmute the speakerphone"""
+    MuteSwitch().set(options.position == "on")
+
+
+def check(options: argparse.Namespace) -> None:
+    """record and look, then say what is wrong"""
+    profile = profile_from(options)
+    from lipbeam.check import run as checks
+    from lipbeam.kernel import announce_compiling
+
+    announce_compiling()
+    if options.calibrate:
+        checks.calibrate(profile, options.profile or usual_profile())
+    elif options.software:
+        checks.check_software(profile)
+    else:
+        checks.check(profile, options.json)
+
+
+def use(options: argparse.Namespace) -> None:
+    """check a trained model or post-filter, and put it in the profile"""
+    from lipbeam.service.editing import use_model
+
+    print(f"Saved as {use_model(options.file, options.profile or usual_profile())}; it is used from the next start.")
+
+
+def add_live_commands(commands: Any) -> None:
+    def add(job: Callable[[argparse.Namespace], None]) -> argparse.ArgumentParser:
+        command = commands.add_parser(job.__name__, help=job.__doc__)
+        command.set_defaults(job=job)
+        return command
+
+    running, checking, using = add(run), add(check), add(use)
+    for command in (running, checking, using):
+        command.add_argument(
+            "--profile", type=Path, metavar="TOML", help=f"default: {usual_profile()}".replace("%", "%%")
+        )
+    for command in (running, checking):
+        command.add_argument("--microphones", metavar="NAME", help="a stereo input device")
+        command.add_argument("--camera", metavar="SOURCE", help="pi, a device such as /dev/video0, or a video to play")
+    running.add_argument("--output", metavar="NAME", help="the output device that the voice goes to")
+    running.add_argument("--page", dest="page_port", type=int, metavar="PORT", help="serve the aiming page")
+    running.add_argument("--inject", type=Path, metavar="MIX", help="hear this file in place of the microphones")
+    manner = checking.add_mutually_exclusive_group()
+    manner.add_argument("--calibrate", action="store_true", help="find the geometry, and save it in the profile")
+    manner.add_argument("--software", action="store_true", help="use no device: load the profile, models and kernels")
+    manner.add_argument("--json", action="store_true")
+    using.add_argument("file", type=Path, metavar="MODEL")
+    add(status).add_argument("--json", action="store_true")
+    add(mute).add_argument("position", choices=["on", "off"])

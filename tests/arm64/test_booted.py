@@ -1,0 +1,87 @@
+"""The appliance booted under qemu-system, with its power cut at the end of each run."""
+
+import hashlib
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+
+HERE = Path(__file__).parent
+DISKS = HERE.parents[1] / "build/arm64/disks"
+SPEAKERPHONE = "0504"  # the terminal type 0x0405
+
+
+def digest(path):
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "blake2b").hexdigest()
+
+
+def boot(log):
+    """Time follows the count of instructions, so that the guest has the speed of a small Pi on any machine."""
+    command = ["qemu-system-aarch64", "-M", "virt", "-cpu", "cortex-a72", "-m", "512", "-icount", "shift=0,sleep=off"]
+    command += ["-nic", "none", "-display", "none", "-monitor", "none", "-serial", f"file:{log}", "-no-reboot"]
+    command += ["-kernel", "kernel", "-initrd", "initrd.cpio", "-append", "quiet panic=-1 systemd.getty_auto=no"]
+    for disk in ("root", "boot"):
+        command += ["-drive", f"id={disk},file={disk}.img,format=raw,if=none"]
+        command += ["-device", f"virtio-blk-device,drive={disk}"]
+    subprocess.run(command, cwd=DISKS, check=True, timeout=1200)
+    lines = (DISKS / log).read_text(errors="replace").splitlines()
+    return dict(json.loads(line.removeprefix("FACT ")) for line in lines if line.startswith("FACT "))
+
+
+@pytest.fixture(scope="module")
+def first(root):
+    root.outside('"$@"', HERE / "make_disks.sh", root.path, DISKS)
+    before = digest(DISKS / "root.img")
+    return boot("first.log") | {"root unchanged": digest(DISKS / "root.img") == before}
+
+
+@pytest.fixture(scope="module")
+def second(first, tmp_path_factory):
+    """After a key and a Wi-Fi network were put on the boot partition, as Notepad saves them."""
+    folder = tmp_path_factory.mktemp("boot")
+    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", folder / "key"], check=True)
+    wifi = 'name = "Café"\npassword = "a long secret"\ncountry = "GB"\n'
+    for name, text in (("authorized_keys", (folder / "key.pub").read_text()), ("wifi.toml", wifi)):
+        (folder / name).write_text(text, "utf-8-sig", newline="\r\n")
+        subprocess.run(["mcopy", "-i", DISKS / "boot.img", folder / name, "::lipbeam"], check=True)
+    subprocess.run(["mcopy", "-i", DISKS / "boot.img", folder / "key", "::"], check=True)
+    return boot("second.log")
+
+
+def test_the_service_starts_confined_in_real_time_and_without_compiling(first):
+    assert first["failed units"] == ""
+    assert first["user"] == "lipbeam"
+    assert "SCHED_FIFO" in first["policy"]
+    assert "compiling" not in first["journal"]
+    assert "values=37" in first["mixer"]
+    assert first["audio runs while no host is there"]
+    assert all(first["status"]["parts"][part]["starts"] == 1 for part in ("audio", "call", "panel", "estimator"))
+
+
+def test_the_gadget_enumerates_as_a_speakerphone_with_a_mute_key(first):
+    assert first["descriptors"].count(SPEAKERPHONE) >= 2
+    assert first["host cards"].count("[lipbeam speakerphone], device 0") == 2
+    assert 'Name="lipbeam' in first["host cards"]
+
+
+def test_the_hosts_volume_and_mute_reach_the_service(first):
+    assert list(map(float, first["gains"].split())) == pytest.approx([0, 0.1])
+    assert first["the host's switch mutes"]
+    assert first["the host's switch unmutes"]
+    assert first["the host's light mutes"]
+
+
+def test_without_a_key_nothing_listens_and_the_root_is_not_written(first):
+    assert first["ports"] == []
+    assert first["root unchanged"]
+
+
+def test_mute_outlasts_a_power_cut(second):
+    assert second["status"]["muted"]
+
+
+def test_a_key_on_the_boot_partition_opens_ssh_and_wifi(second):
+    assert second["login"].startswith("MUTED")
+    assert f"={'Café'.encode().hex()}.psk" in second["wifi"]

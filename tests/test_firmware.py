@@ -1,0 +1,59 @@
+"""What can be checked of firmware_config without an arm64 system."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from helpers import need
+from lipbeam.service.profile import load_profile
+
+CHECKOUT = Path(__file__).parents[1]
+FIRMWARE = CHECKOUT / "firmware_config"
+CARDS = sorted(path.name for path in (FIRMWARE / "cards").iterdir())
+# The nodes of a Pi's device tree that the overlays refer to.
+BASE_TREE = "/dts-v1/; / { i2c1: i2c {}; i2s_clk_consumer: i2s { #sound-dai-cells = <0>; }; sound: sound {}; };"
+
+
+def test_shellcheck_finds_no_fault_in_any_script():
+    need(shutil.which("shellcheck"), "shellcheck")
+    files = [path for top in ("firmware_config", "tools", "tests", ".ci") for path in (CHECKOUT / top).rglob("*")]
+    starts = {path: path.read_bytes()[:20] for path in files if path.is_file()}
+    scripts = [path for path, start in starts.items() if start.startswith((b"#!/bin/", b"#!/usr/bin/env bash"))]
+    assert len(scripts) > 10
+    assert subprocess.run(["shellcheck", *scripts], capture_output=True, text=True).stdout == ""
+
+
+@pytest.mark.parametrize("source", sorted(FIRMWARE.glob("cards/*/*.dts")), ids=lambda path: path.stem)
+def test_an_overlay_compiles_cleanly_and_makes_the_card_that_its_profile_names(source, tmp_path):
+    need(shutil.which("dtc"), "dtc")
+    base, overlay, both = (tmp_path / name for name in ("base", "overlay", "both"))
+    subprocess.run(["dtc", "-@", "-o", base], input=BASE_TREE, text=True, check=True)
+    assert subprocess.run(["dtc", "-@", "-O", "dtb", "-o", overlay, source], capture_output=True).stderr == b""
+    subprocess.run(["fdtoverlay", "-i", base, "-o", both, overlay], check=True)
+    name = subprocess.check_output(["fdtget", both, "/sound", "simple-audio-card,name"], text=True).strip()
+    assert name == load_profile(source.with_name("profile.toml")).microphones
+    assert f"dtoverlay={source.stem}\n" in source.with_name("config.txt").read_text()
+
+
+@pytest.mark.parametrize("board", ["pi4", "pi5", "zero2w"])
+@pytest.mark.parametrize("card", CARDS)
+def test_every_card_and_board_make_a_whole_profile(tmp_path, card, board):
+    parts = (f"cards/{card}/profile.toml", "call.toml", f"boards/{board}.toml")
+    (tmp_path / "profile.toml").write_text("".join((FIRMWARE / part).read_text() for part in parts))
+    profile = load_profile(tmp_path / "profile.toml")
+    assert (profile.camera, profile.loudspeaker, profile.page_port) == ("pi", profile.microphones, None)
+    assert profile.output == profile.far_end
+
+
+def test_the_image_build_hands_rpi_image_gen_the_board_and_the_installer(tmp_path):
+    """rpi-image-gen itself needs Raspberry Pi's archive, so a program that prints its inputs stands in."""
+    (tool := tmp_path / "rpi-image-gen").write_text('#!/bin/sh\ncat "$3/config/$5" "$3"/layer/*\n')
+    tool.chmod(0o755)
+    build, path = [FIRMWARE / "image/build.sh", FIRMWARE, tmp_path / "out"], f"{tmp_path}:{os.environ['PATH']}"
+    given = subprocess.check_output([*build, "zero2w", "wm8960"], env={"PATH": path}, text=True)
+    assert "layer: rpizero2w" in given
+    assert "install.sh zero2w wm8960" in given
+    assert "pi4" in subprocess.run([*build, "pi3", "wm8960"], capture_output=True, text=True).stderr

@@ -1,0 +1,1 @@
+"""The hardware tests. `lipbeam-tools hil` runs them."""

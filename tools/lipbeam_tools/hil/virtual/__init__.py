@@ -1,0 +1,1 @@
+"""A device made of software: the service on a virtual sound card, behind a real sshd on loopback."""
