@@ -20,6 +20,12 @@ test: lint live-libraries
 	$(BIN)/pytest -m "not live"
 	$(BIN)/pytest -m live -n 0
 
+bench: .venv/installed
+	$(call apt,$(SOUND) pulseaudio-utils)
+	$(MAKE) live-libraries
+	$(BIN)/pip install --quiet --constraint requirements.lock livekit opencv-python-headless
+	$(BIN)/lipbeam-tools bench speed $${VIDEO:+"$$VIDEO"} -o build/bench
+
 hil: .venv/installed
 	$(call apt,pulseaudio-utils openssh-client $(if $(HOST),ffmpeg,$(SOUND) openssh-server))
 	$(MAKE) live-libraries

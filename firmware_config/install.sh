@@ -58,17 +58,15 @@ build_release() {
     (cd "$release/cache" && find . -type f -exec sha256sum {} +) >"$release/cache.sha256"
 }
 
-# The user's files are written only where they are missing.
+# The user's files are written once.
 first_settings() {
     mkdir -p "$settings"
     echo "$card" >"$settings/card"
     [ -e "$settings/muted" ] || echo 0 >"$settings/muted"
     if [ ! -e "$settings/profile.toml" ]; then
         cat "$bundle"/{"cards/$card/profile.toml",call.toml,"boards/$board.toml"} >"$settings/profile.toml"
+        for mixer in "$bundle/cards/$card"/*.mixer; do cp -L "$mixer" "$settings"; done
     fi
-    for mixer in "$bundle/cards/$card"/*.mixer; do
-        [ -e "$settings/${mixer##*/}" ] || cp -L "$mixer" "$settings"
-    done
 }
 
 remove_system_files() {

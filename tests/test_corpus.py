@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 import pytest
 import soundfile
+from PIL import Image, ImageOps
 
 import lipbeam
 from helpers import SETTLED, level_db, run_engine
@@ -13,6 +14,7 @@ from lipbeam.io.sound import SoundFile
 from lipbeam.io.video import VideoFile
 from lipbeam.vision.aam import lip_landmarks
 from lipbeam.vvad.detectors import DETECTORS
+from lipbeam_tools.demo.face import write_pictures
 from lipbeam_tools.metrics import lost_percent, si_sdr
 from lipbeam_tools.roc import score_detector
 from lipbeam_tools.simulation.room import at_level, heard
@@ -78,6 +80,39 @@ def test_both_of_two_faces_are_followed(corpus, model, name):
     vision = lipbeam.Vision(model)
     cues = [vision(picture, time_s) for time_s, picture in VideoFile(corpus / "two-faces" / f"{name}.mp4").frames()]
     assert np.mean([len(frame.faces) >= 2 for frame in cues if frame]) > 0.7
+
+
+def half_of_the_view(picture):
+    return np.asarray(ImageOps.pad(Image.fromarray(picture), (320, 480)))
+
+
+def test_two_talkers_side_by_side_are_heard_in_turn_and_a_third_off_camera_is_not(corpus, tmp_path):
+    turn, halves, voices = 6 * RATE, [], np.zeros((3, 24 * RATE))
+    for n, face in enumerate(("grid-s2", "grid-s30")):
+        clips = sorted((corpus / "faces/test" / face).glob("*.mp4"))[:4]
+        frames = np.array([[half_of_the_view(p) for _, p in VideoFile(clip).frames()][:72] for clip in clips])
+        said = np.array([np.resize(SoundFile(clip).read(RATE)[:, 0], 72 * 640) for clip in clips])
+        rest = frames[0, np.abs(np.arange(150) % 8 - 4)]  # the silence before a sentence, back and forth
+        turns = [np.concatenate([*pair, rest[:6]]) for pair in np.split(frames, 2)]
+        halves.append(np.concatenate([part for own in turns for part in ((rest, own) if n else (own, rest))]))
+        voices[n].reshape(2, 2, turn)[:, n, : 144 * 640] = said.reshape(2, -1)
+    voices[2] = np.resize(SoundFile(corpus / "speech/test/2416.opus").read(RATE)[:, 0], 24 * RATE)
+    left, right, other = (
+        at_level(heard(dry, soundfile.read(corpus / "rooms/rwcp-OFC" / f"deg{seat}.flac")[0]), level)
+        for dry, seat, level in zip(voices, ("100", "130", "050"), (-30, -30, -33), strict=True)
+    )
+    write_pictures(tmp_path / "video.mp4", np.concatenate(halves, axis=2))
+    soundfile.write(tmp_path / "mix.wav", left + right + other, RATE, "FLOAT")
+    lipbeam.extract(tmp_path / "mix.wav", tmp_path / "out.wav", video=tmp_path / "video.mp4")
+    output, wanted = soundfile.read(tmp_path / "out.wav")[0], (left + right)[:, 0]
+    figures = (
+        lost_percent(left[:, 0], output),
+        lost_percent(right[:, 0], output),
+        si_sdr(wanted, output) - si_sdr(wanted, wanted + other[:, 0]),
+    )
+    print(figures)
+    assert max(figures[:2]) < 5
+    assert figures[2] > 0
 
 
 def test_echo_from_real_devices_is_removed(corpus):

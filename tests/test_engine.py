@@ -93,20 +93,21 @@ def test_the_talker_stays_audible_without_their_lips(scene, fault):
     assert lost_percent(scene.talker[blind], output[blind]) < 10
 
 
-def test_the_room_is_not_sent_when_the_talker_has_left(scene):
-    room = np.tile(in_room(0 * scene.voice, scene.neighbour)[0], (4, 1))
+def test_the_room_is_not_sent_while_the_talker_is_away_for_five_minutes(scene):
+    room = np.tile(in_room(0 * scene.voice, scene.neighbour)[0], (19, 1))
     output = run_engine(np.vstack([scene.microphones, room]), scene.cues)
-    assert level_db(output[-20 * RATE :], room[-20 * RATE :, 0]) < -15
+    minutes = zip(np.array_split(output[-len(room) :], 5), np.array_split(room[:, 0], 5), strict=True)
+    assert max(level_db(*minute) for minute in minutes) < -15
 
 
-def test_a_short_word_after_long_listening_gets_through(scene):
+def test_a_short_word_after_five_minutes_of_listening_gets_through(scene):
     start = np.flatnonzero(scene.voice)[0]
     room, said = in_room(0 * scene.voice, scene.neighbour)[0], in_room(scene.voice, 0 * scene.neighbour)[0]
     said = said * (np.arange(len(said)) < start + 0.3 * RATE)[:, None]
-    microphones = np.vstack([scene.microphones, room, room, room, (room + said)[: 3 * RATE]])
+    microphones = np.vstack([scene.microphones, *[room] * 19, (room + said)[: 3 * RATE]])
     n_frames = round((start / RATE + 0.35) * 25)
-    cues = scene.cues + still_face(48, 16) + later(scene.cues[:n_frames], 64) + still_face(1.5, 64 + n_frames / 25)
-    output, spoken = run_engine(microphones, cues)[64 * RATE :], said[: 3 * RATE, 0]
+    cues = scene.cues + still_face(304, 16) + later(scene.cues[:n_frames], 320) + still_face(1.5, 320 + n_frames / 25)
+    output, spoken = run_engine(microphones, cues)[320 * RATE :], said[: 3 * RATE, 0]
     assert output @ spoken / (spoken @ spoken) > 0.5
 
 

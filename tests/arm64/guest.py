@@ -6,6 +6,8 @@ import subprocess
 import time
 from pathlib import Path
 
+import numpy as np
+
 SETTINGS = Path("/boot/firmware/lipbeam")
 
 
@@ -39,33 +41,59 @@ def plug_in():
 
 
 def first_boot():
-    n_blocks = status()["blocks"]
-    report("audio runs while no host is there", soon(lambda: status()["blocks"] > n_blocks + 200))
+    time.sleep(5)
+    report("with no host", status())
     plug_in()
     report("descriptors", Path("/sys/bus/usb/devices/1-1/descriptors").read_bytes().hex())
-    report("host cards", shell("aplay -l; arecord -l; cat /proc/bus/input/devices"))
-    report("host mixer", shell("amixer -c speakerphone contents"))
+    report("host cards", shell("aplay -l; arecord -l; cat /sys/class/hidraw/*/device/uevent"))
     gains = "/opt/lipbeam/current/venv/bin/python -Bc 'from lipbeam.io.gadget import *; print(*HostControls(\"hw:UAC2Gadget\").gains())'"  # noqa: E501
-    switch = shell("amixer -c speakerphone controls | grep 'Capture Switch' | cut -d, -f1").strip()
-    volume = shell("amixer -c speakerphone controls | grep 'Playback Volume' | cut -d, -f1").strip()
-    shell(f"amixer -c speakerphone cset {volume} 40; amixer -c speakerphone cset {switch} off")
+    shell("amixer -c speakerphone set PCM -- -20dB; amixer -c speakerphone set Mic nocap")
     report("gains", shell(gains))
     report("the host's switch mutes", soon(lambda: status()["muted"]))
-    shell(f"amixer -c speakerphone cset {switch} on")
+    shell("amixer -c speakerphone set Mic cap")
     report("the host's switch unmutes", soon(lambda: not status()["muted"]))
     Path("/dev/hidraw0").write_bytes(b"\1\3")
     report("the host's light mutes", soon(lambda: status()["muted"]))
     report("status", status())
     report("user", shell(f"stat -c %U /proc/{status()['pid']}").strip())
     report("policy", shell(f"chrt -p {status()['parts']['audio']['pid']}"))
-    report("mixer", shell("amixer -c Dummy cget name='Master Volume'"))
+    report("mixer", shell("amixer -c Loopback cget iface=PCM,name='PCM Notify'"))
+
+
+def deploy(job):
+    ssh = "-i /run/key -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null -o LogLevel=error"
+    return shell(f"SSH_OPTIONS='{ssh}' /root/bundle/remote.sh pi@127.0.0.1 {job}; echo status $?")
+
+
+def stream_between_cards():
+    """A tone goes into the first loopback card, and the call out through the second, whose clock is 200 ppm fast."""
+    shell("lipbeam mute off; amixer -c 1 cset iface=PCM,name='PCM Rate Shift 100000' 99980")
+    tone = 1e8 * np.sin(2 * np.pi * 1000 * np.arange(25 * 48000) / 48000)
+    Path("/run/tone").write_bytes(tone.astype("<i4").repeat(2).tobytes())
+    shell("""aplay -D hw:0,1 -f S32_LE -c 2 -r 48000 /run/tone & sleep 8
+        arecord -D hw:1,1 -f S16_LE -c 1 -r 48000 -d 12 -t raw /run/call; wait""")
+    call = np.fromfile("/run/call", "<i2").astype(float)
+    clicks = np.abs(call[2:] + call[:-2] - 2 * np.cos(2 * np.pi / 48) * call[1:-1])
+    report("stream", {"level": call.std(), "click": clicks.max(), "drift_ppm": status()["drift_ppm"]})
 
 
 def second_boot():
     report("status", status())
     report("wifi", shell("ls /var/lib/iwd"))
-    login = "ssh -i /run/key -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null -o LogLevel=error pi@127.0.0.1"
-    report("login", shell(f"install -m 600 {SETTINGS}/../key /run/key; {login} sudo lipbeam status"))
+    shell(f"install -m 600 {SETTINGS}/../key /run/key; echo junk >/run/junk.npz")
+    report("bad model", deploy("model /run/junk.npz"))
+    (shipped,) = Path("/opt/lipbeam/current").glob("venv/lib/*/site-packages/lipbeam/models/lipbeam.npz")
+    report("good model", deploy(f"model {shipped}"))
+    release = Path("/opt/lipbeam/current").resolve()
+    shell("cp -r /root/bundle /run/; echo broken >/run/bundle/id; echo '[ $1 = check ]' >/run/bundle/bin/lipbeam")
+    shell("sed -i '1i#!/bin/sh' /run/bundle/bin/lipbeam")
+    report("broken upgrade", deploy("install /run/bundle '' ''"))
+    report("rolled back", list(release.parent.iterdir()) == [release] and status()["blocks"] > 0)
+    shell("systemctl set-environment LIPBEAM_OPTIONS='--output hw:1,0'")
+    report("repeated install", deploy("install /root/bundle '' ''"))
+    report("profile", (SETTINGS / "profile.toml").read_text())
+    report("root options", shell("findmnt -no OPTIONS /"))
+    stream_between_cards()
 
 
 try:

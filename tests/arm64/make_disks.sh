@@ -17,8 +17,8 @@ version=$(basename "$guest"/usr/lib/modules/*)
 depmod -b "$guest" "$version"
 cp "$guest"/boot/vmlinuz-* "$out/kernel"
 
-cp "$guest/usr/bin/busybox" "$out/initrd/bin/sh"
-echo '#!/bin/sh' >"$out/initrd/init"
+for name in sh insmod mount switch_root; do cp -l "$guest/usr/bin/busybox" "$out/initrd/bin/$name"; done
+printf '#!/bin/sh\nPATH=/bin\n' >"$out/initrd/init"
 for module in $(modprobe -d "$guest" -S "$version" --show-depends -a virtio_mmio virtio_blk crc32c_generic ext4 |
     awk '$1 == "insmod" && !seen[$2]++ { print $2 }'); do
     xz -dc "$module" >"$out/initrd/$(basename "$module" .xz)"
@@ -28,13 +28,16 @@ echo 'mount -t devtmpfs none /dev; mount -t ext4 -o ro LABEL=root /new; exec swi
 chmod +x "$out/initrd/init"
 (cd "$out/initrd" && find . | cpio --quiet -o -H newc) >"$out/initrd.cpio"
 
-# A dummy card stands in for the microphones and a virtual controller for the USB port. There are no pins.
+# ALSA's loopback card stands in for the microphones and a virtual controller for the USB port. There are no pins.
 settings=$guest/boot/firmware/lipbeam
 rm "$settings"/*.mixer
-echo "cset name='Master Volume' 37" >"$settings/Dummy.mixer"
-sed -i -E 's/seeed2micvoicec/Dummy/; /^(button_pin|colour_leds)/d' "$settings/profile.toml"
-printf '%s\n' snd-dummy usbip-vudc vhci-hcd >"$guest/etc/modules-load.d/guest.conf"
+echo "cset iface=PCM,name='PCM Notify' on" >"$settings/Loopback.mixer"
+sed -i -E 's/seeed2micvoicec/hw:0,0/; /^(button_pin|colour_leds)/d' "$settings/profile.toml"
+printf '%s\n' snd-aloop usbip-vudc vhci-hcd >"$guest/etc/modules-load.d/guest.conf"
+echo 'options snd-aloop enable=1,1 index=0,1' >"$guest/etc/modprobe.d/guest.conf"
 printf 'LABEL=root / ext4 rw 0 0\nLABEL=BOOT /boot/firmware vfat defaults 0 0\n' >"$guest/etc/fstab"
+# The bundle, less the wheels that only a real upgrade needs.
+tar -C "$here/../../build" -c --exclude '*aarch64.whl' --exclude 'setuptools*' bundle | tar -C "$guest/root" -x
 cp "$here/guest.py" "$guest/root"
 cp "$here/guest.service" "$guest/etc/systemd/system"
 ln -s ../guest.service "$guest/etc/systemd/system/multi-user.target.wants/"

@@ -55,15 +55,16 @@ def test_the_service_starts_confined_in_real_time_and_without_compiling(first):
     assert first["user"] == "lipbeam"
     assert "SCHED_FIFO" in first["policy"]
     assert "compiling" not in first["journal"]
-    assert "values=37" in first["mixer"]
-    assert first["audio runs while no host is there"]
+    assert "values=on" in first["mixer"]
+    assert first["with no host"]["blocks"] > 500
+    assert first["with no host"]["overruns"] == 0
     assert all(first["status"]["parts"][part]["starts"] == 1 for part in ("audio", "call", "panel", "estimator"))
 
 
 def test_the_gadget_enumerates_as_a_speakerphone_with_a_mute_key(first):
     assert first["descriptors"].count(SPEAKERPHONE) >= 2
     assert first["host cards"].count("[lipbeam speakerphone], device 0") == 2
-    assert 'Name="lipbeam' in first["host cards"]
+    assert "HID_NAME=lipbeam" in first["host cards"]
 
 
 def test_the_hosts_volume_and_mute_reach_the_service(first):
@@ -83,5 +84,26 @@ def test_mute_outlasts_a_power_cut(second):
 
 
 def test_a_key_on_the_boot_partition_opens_ssh_and_wifi(second):
-    assert second["login"].startswith("MUTED")
+    assert second["ports"] == [22]
     assert f"={'Café'.encode().hex()}.psk" in second["wifi"]
+
+
+def test_a_model_is_deployed_only_if_it_loads(second):
+    assert "damaged or not a lipbeam model" in second["bad model"]
+    assert second["good model"].endswith("status 0\n")
+    assert 'model = "model.npz"' in second["profile"]
+
+
+def test_an_upgrade_that_does_not_start_is_rolled_back(second):
+    assert "the old one is back" in second["broken upgrade"]
+    assert second["rolled back"]
+
+
+def test_deploying_again_leaves_the_service_running_and_the_root_read_only(second):
+    assert "Installed and running" in second["repeated install"]
+    assert second["root options"].startswith("ro,")
+
+
+def test_sound_crosses_from_one_alsa_card_to_another_with_its_own_clock(second):
+    assert second["stream"]["level"] > 500
+    assert second["stream"]["click"] < 0.02 * second["stream"]["level"]

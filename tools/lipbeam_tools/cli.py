@@ -76,8 +76,14 @@ def reproduce(options: argparse.Namespace) -> None:
 
 
 def bench(options: argparse.Namespace) -> None:
-    """Compare with other software: `echo` on recorded pairs, or `words` on scenes."""
-    if options.what == "echo":
+    """Compare with other software: `speed`, `echo` on recorded pairs, or `words` on scenes."""
+    if options.what == "speed":
+        from lipbeam_tools.bench.speed import bench_speed
+
+        bench_speed(options.folder, options.out, options.only, options.minutes)
+    elif options.folder is None:
+        raise LipbeamError(f"the {options.what} benchmark needs a FOLDER.")
+    elif options.what == "echo":
         from lipbeam_tools.bench.echo import bench_echo
 
         bench_echo(options.folder, options.out)
@@ -139,8 +145,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     command.add_argument("--post-filter", type=Path, metavar="PATH")
     add(reproduce, "CORPUS", "DIR", cached=True)
     command = add(bench, None, "DIR")
-    command.add_argument("what", choices=["echo", "words"])
-    command.add_argument("folder", type=Path, metavar="FOLDER")
+    command.add_argument("what", choices=["speed", "echo", "words"])
+    command.add_argument(
+        "folder", type=Path, nargs="?", metavar="FOLDER", help="for speed, optionally a talker's video"
+    )
+    sections = ["parts", "files", "live"]
+    command.add_argument("--only", nargs="+", choices=sections, default=sections, help="for speed")
+    command.add_argument("--minutes", type=float, default=1, help="for speed: the length of the live call")
     command = add(hil, None, "DIR")
     command.add_argument("--host", metavar="USER@HOST")
     command.add_argument("--only", default="", metavar="WORDS", help="pick tests by name, as pytest's -k does")

@@ -1,5 +1,7 @@
 """Find how long the far end's sound takes to come back through the microphone."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy import fft
 
@@ -22,17 +24,27 @@ class DelayFinder:
         self._recent = np.zeros((2, SPAN), np.float32)
         self._n_recent = 0
         self._cross = np.zeros(SIZE // 2 + 1, np.complex64)
+        self._steps: Iterator[int | None] = iter(())
 
     def __call__(self, microphone: Float32, far_end: Float32) -> int | None:
         """The delay in samples, on the blocks where a measurement ends and is clear."""
         self._recent[:, self._n_recent : self._n_recent + BLOCK] = microphone, far_end
         self._n_recent = (self._n_recent + BLOCK) % SPAN
-        if self._n_recent:
-            return None
+        if not self._n_recent:
+            self._steps = self._measure()
+        return next(self._steps, None)
+
+    def _measure(self) -> Iterator[int | None]:
+        """One long transform in each block, so that no block takes much longer than the rest."""
         self._far = np.concatenate([self._far[SPAN:], self._recent[1]])
         heard = np.concatenate([np.zeros(SIZE - SPAN, np.float32), self._recent[0] * TAPER])
-        cross = fft.rfft(heard) * fft.rfft(self._far).conj()
-        self._cross = MEMORY * self._cross + cross / (np.abs(cross) + np.float32(1e-12))
+        yield None
+        cross = fft.rfft(heard)
+        yield None
+        cross *= fft.rfft(self._far).conj()
+        yield None
+        self._cross = MEMORY * self._cross + cross * (1 / (np.abs(cross) + np.float32(1e-12)))
+        yield None
         power = fft.irfft(self._cross, SIZE)[:MAX_DELAY] ** 2
         delay = int(power.argmax())
-        return delay if power[delay] > MIN_PEAK**2 * power.mean() + 1e-12 else None
+        yield delay if power[delay] > MIN_PEAK**2 * power.mean() + 1e-12 else None

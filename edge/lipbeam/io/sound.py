@@ -1,5 +1,6 @@
 """Read the sound of any media file, a piece at a time."""
 
+import itertools
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -33,11 +34,12 @@ class SoundFile:
             raise LipbeamError(f"{path} is sampled at {self.rate} Hz; the range is {MIN_RATE} to {MAX_RATE}.")
 
     def pieces(self) -> Iterator[Float32]:
-        """(n_samples, n_channels) pieces at the file's own rate."""
-        to_float = av.AudioResampler(format="flt")
+        """(n_samples, n_channels) pieces of a second, at the file's own rate."""
+        # Long pieces let each stage run for a while with its own data in the processor's caches.
+        to_float = av.AudioResampler(format="flt", frame_size=self.rate)
         with open_media(self.path) as container:
-            for frame in container.decode(audio=0):
-                if (frame.sample_rate, frame.layout.nb_channels) != (self.rate, self.n_channels):
+            for frame in itertools.chain(container.decode(audio=0), [None]):
+                if frame and (frame.sample_rate, frame.layout.nb_channels) != (self.rate, self.n_channels):
                     raise LipbeamError(f"{self.path} changes its rate or channels midway; convert it to WAV.")
                 for converted in to_float.resample(frame):
                     piece = np.asarray(converted.to_ndarray(), np.float32).reshape(-1, self.n_channels)

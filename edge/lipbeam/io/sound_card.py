@@ -1,5 +1,6 @@
 """Sound devices, through PortAudio."""
 
+import ctypes
 from collections.abc import Mapping
 from functools import cache
 from typing import Any
@@ -13,6 +14,18 @@ from lipbeam.quiet import stderr_muted
 
 # In order of preference. Each has a whole number of samples in 10 ms.
 RATES = (48_000, 44_100, 32_000, 16_000, 96_000, 24_000, 8_000)
+CARD_LATENCY_S = 0.03
+
+
+class DeviceInfo(ctypes.Structure):
+    """The start of PortAudio's PaDeviceInfo."""
+
+    _fields_ = (
+        ("version", ctypes.c_int),
+        ("name", ctypes.c_char_p),
+        ("api_and_channels", ctypes.c_int * 3),
+        ("low_latencies_s", ctypes.c_double * 2),
+    )
 
 
 @cache
@@ -34,11 +47,28 @@ def find_device(name: str, side: str) -> Mapping[str, Any]:
     return devices[matches[0]]
 
 
+def is_card(device: Mapping[str, Any]) -> bool:
+    """As opposed to a sound server."""
+    return "(hw:" in device["name"]
+
+
+def deepen_buffers(device: Mapping[str, Any]) -> None:
+    """PyAudio always asks for the lowest latency, which on a card is two blocks: any jitter overruns that.
+
+    It has no setting for this, so the device's own figure is changed. Room that stays empty adds no delay.
+    """
+    describe = ctypes.CDLL(pyaudio.pa.__file__).Pa_GetDeviceInfo
+    describe.restype = ctypes.POINTER(DeviceInfo)
+    describe(device["index"]).contents.low_latencies_s[:] = CARD_LATENCY_S, CARD_LATENCY_S
+
+
 def open_stream(name: str, side: str, rates: tuple[int, ...], n_blocks: int, **settings: Any) -> tuple[Any, int]:
     """A stream at the first of `rates` that the device takes, and that rate. Its period is `n_blocks` of 10 ms."""
     device, key = find_device(name, side), side.lower()
     if settings["channels"] > (n_channels := device[f"max{side}Channels"]):
         raise LipbeamError(f"{name!r} has {n_channels} channel(s), and {settings['channels']} are needed.")
+    if is_card(device):
+        deepen_buffers(device)
     settings |= {key: True, f"{key}_device_index": device["index"]}
     for rate in rates:
         try:
@@ -72,7 +102,7 @@ class Playback:
     def __init__(self, name: str, rate: int | None = None) -> None:
         self._name = name
         # A card tells its level to the sample. A sound server tells it to within a block.
-        self.vagueness_s = 0.0 if "(hw:" in str(find_device(name, "Output")["name"]) else 0.01
+        self.vagueness_s = 0.0 if is_card(find_device(name, "Output")) else 0.01
         self._open((rate,) if rate else RATES)
 
     def room(self) -> int:

@@ -32,6 +32,7 @@ class Reporter:
     def __init__(self, wiring: Wiring, parts: Sequence[Part]) -> None:
         self._wiring, self._parts = wiring, parts
         self._frame_counts: deque[tuple[float, int]] = deque([(time.monotonic(), 0)], RATE_TICKS)
+        state_folder().mkdir(parents=True, exist_ok=True)
         self._lock = (state_folder() / "lock").open("w")
         try:
             fcntl.lockf(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)

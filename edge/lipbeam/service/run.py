@@ -1,9 +1,11 @@
 """`lipbeam run`: start the parts, sound first, and tend them until told to stop."""
 
 import gc
+import importlib
 import sys
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -50,13 +52,16 @@ def parts_in_turn(wiring: Wiring) -> Iterator[tuple[Part, bool]]:
         yield Part("panel", partial(run_panel, wiring)), False
 
     from lipbeam.model import load_model
-    from lipbeam.service.camera import is_file_camera, run_vision
+    from lipbeam.service.camera import PI_CAMERA, is_file_camera, run_vision
 
     model = load_model(profile.model)
     if is_file_camera(profile):
         from lipbeam.io.video import VideoFile
 
         VideoFile(Path(profile.camera))
+    elif profile.camera == PI_CAMERA:
+        with suppress(ImportError):  # the part reports it
+            importlib.import_module("lipbeam.io.pi_camera")  # it takes seconds, which a restart does not have
     healing(warm_estimator)
     healing(partial(warm_vision, profile, model))
     yield Part("estimator", partial(run_estimator, wiring), niceness=10, silence_s=2), False

@@ -20,11 +20,11 @@ class MuteSwitch:
     """One byte in a file, which every process reads afresh. Anything but a clear "open" means muted."""
 
     def __init__(self) -> None:
-        path = state_folder() / "muted"
-        path.parent.mkdir(parents=True, exist_ok=True)
         if os.environ.get("LISTEN_FDNAMES") == "muted":  # systemd has opened it where this user could not
             self._descriptor = FIRST_PASSED_DESCRIPTOR
             return
+        path = Path(os.environ.get("LIPBEAM_MUTE") or state_folder() / "muted")
+        path.parent.mkdir(parents=True, exist_ok=True)
         if not path.exists():
             path.write_bytes(OPEN)
         self._descriptor = os.open(path, os.O_RDWR)

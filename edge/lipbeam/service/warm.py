@@ -23,7 +23,7 @@ from lipbeam.separation.history import HOP
 from lipbeam.service.profile import Profile
 from lipbeam.shipped import PACKAGE
 
-N_ECHO_BLOCKS = 25  # enough to find the delay and start the filters
+N_ECHO_BLOCKS = 30  # enough to find the delay and start the filters
 
 
 def noise(*shape: int) -> np.ndarray:

@@ -9,7 +9,9 @@ from lipbeam.vision.finder import Box, far_finder, near_finder
 from lipbeam.vision.mesh import FaceMesh, box_around
 
 MAX_FACES = 3
-SEARCH_PERIOD_S = 0.3  # while a face is followed: how soon a newcomer is seen, against the finders' cost
+# How soon a newcomer is seen, against the finders' cost: beside another face, and in an empty picture.
+SEARCH_PERIOD_S, EMPTY_SEARCH_PERIOD_S = 0.5, 0.1
+EAGER_S = 0.5  # after a face is lost, or at the start, every frame is searched
 MIN_FACE_PIXELS = 24
 
 
@@ -28,14 +30,17 @@ class FaceTracker:
         self._finders = itertools.cycle([near_finder(), far_finder()])
         self._identities = itertools.count()
         self._faces: list[Face] = []
-        self._searched_s = -math.inf
+        self._searched_s = self._lost_s = -math.inf
 
     def __call__(self, picture: Picture, time_s: float) -> list[Face]:
         """The largest MAX_FACES faces in view, largest first."""
         known, self._faces = self._faces, []
         for face in known:
             self._follow(picture, face.box, face.identity)
-        if len(self._faces) < max(len(known), 1) or time_s - self._searched_s >= SEARCH_PERIOD_S:
+        if len(self._faces) < len(known) or self._searched_s == -math.inf:
+            self._lost_s = time_s
+        is_eager = self._lost_s == time_s or (not self._faces and time_s - self._lost_s < EAGER_S)
+        if is_eager or time_s - self._searched_s >= (SEARCH_PERIOD_S if self._faces else EMPTY_SEARCH_PERIOD_S):
             self._searched_s = time_s
             for box in next(self._finders)(picture):
                 # The finder's box is rough, so the mesh runs twice: its first answer frames its second.

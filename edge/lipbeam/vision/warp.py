@@ -10,6 +10,31 @@ MAX_SUBSAMPLES = 4  # per axis; bounds the cost of a huge face, at the price of 
 
 
 @kernel
+def locate(
+    x0: float,
+    y0: float,
+    dx: float,
+    dy: float,
+    width: int,
+    height: int,
+    weight: np.float32,
+    starts: np.ndarray,
+    shares: Float32,
+) -> None:
+    """For points along a line, the first byte of each one's four pixels, and their (4, n_points) weights."""
+    zero, one = np.float32(0), np.float32(1)
+    for n in range(len(starts)):
+        x, y = x0 + dx * np.float32(n), y0 + dy * np.float32(n)
+        inside = (x >= zero) & (x < np.float32(width - 1)) & (y >= zero) & (y < np.float32(height - 1))
+        x, y, share = (x, y, weight) if inside else (zero, zero, zero)
+        left, top = np.floor(x), np.floor(y)
+        starts[n] = 3 * (np.int32(top) * np.int32(width) + np.int32(left))
+        upper, lower = share * (one - y + top), share * (y - top)
+        shares[0, n], shares[1, n] = upper * (one - x + left), upper * (x - left)
+        shares[2, n], shares[3, n] = lower * (one - x + left), lower * (x - left)
+
+
+@kernel
 def warp(picture: Picture, affine: Float32, n_subsamples: int, gain: float, out: Float32) -> None:
     """Bilinear samples at affine @ (column, row, 1), times `gain`. Outside the picture is black.
 
@@ -20,33 +45,28 @@ def warp(picture: Picture, affine: Float32, n_subsamples: int, gain: float, out:
     out:    (height, width, 3)
     """
     height, width = picture.shape[:2]
-    pixels = picture.reshape(-1)
-    half, one = np.float32(0.5), np.float32(1)
-    step = np.float32(1 / n_subsamples)
-    weight = np.float32(gain / n_subsamples**2)
+    pixels, n_columns = picture.reshape(-1), out.shape[1]
+    half, step, weight = np.float32(0.5), np.float32(1 / n_subsamples), np.float32(gain / n_subsamples**2)
+    starts, shares = np.empty(n_columns, np.uint32), np.empty((4, n_columns), np.float32)
     out[:] = 0
-    for fine_row in range(out.shape[0] * n_subsamples):
-        line = out[fine_row // n_subsamples]
+    for fine_row in range(out.shape[0] * n_subsamples if min(height, width) > 1 else 0):
+        line = out[fine_row // n_subsamples].reshape(-1)
         v = (np.float32(fine_row) + half) * step
         for part in range(n_subsamples):
             u = (np.float32(part) + half) * step
             x_start = affine[0, 0] * u + affine[0, 1] * v + affine[0, 2] - half
             y_start = affine[1, 0] * u + affine[1, 1] * v + affine[1, 2] - half
-            for column in range(out.shape[1]):
-                x = x_start + affine[0, 0] * np.float32(column)
-                y = y_start + affine[1, 0] * np.float32(column)
-                if not (0 <= x < width - 1 and 0 <= y < height - 1):
-                    continue
-                left, top = np.uint32(x), np.uint32(y)
-                dx, dy = x - np.float32(left), y - np.float32(top)
+            locate(x_start, y_start, affine[0, 0], affine[1, 0], width, height, weight, starts, shares)
+            for column in range(n_columns):
                 # Unsigned indices spare numba its check for negative ones.
-                above = np.uint64(3 * (top * width + left))
+                above = np.uint64(starts[column])
                 below = above + np.uint64(3 * width)
+                a, b, c, d = shares[0, column], shares[1, column], shares[2, column], shares[3, column]
                 for channel in range(3):
                     near, far = np.uint64(channel), np.uint64(channel + 3)
-                    upper = np.float32(pixels[above + near]) * (one - dx) + np.float32(pixels[above + far]) * dx
-                    lower = np.float32(pixels[below + near]) * (one - dx) + np.float32(pixels[below + far]) * dx
-                    line[column, channel] += weight * (upper + (lower - upper) * dy)
+                    upper = a * np.float32(pixels[above + near]) + b * np.float32(pixels[above + far])
+                    lower = c * np.float32(pixels[below + near]) + d * np.float32(pixels[below + far])
+                    line[np.uint64(3 * column + channel)] += upper + lower
 
 
 def subsamples_for(affine: Float32) -> int:

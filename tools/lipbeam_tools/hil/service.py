@@ -10,27 +10,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from lipbeam_tools.hil.device import pss_mb
 from lipbeam_tools.hil.pulse import Pulse, wait_for
 from lipbeam_tools.hil.wires import Player, Recorder
 
 LIPBEAM = (sys.executable, "-m", "lipbeam")
 COLD_START_S = 300
-# What the service's delay is compared with.
-PLAIN_LOOPBACK = """
-from lipbeam.io.sound_card import *
-mic, out = (find_device(*device)["index"] for device in (("mic", "Input"), ("uplink", "Output")))
-stream = port_audio().open(48000, 2, pyaudio.paInt16, True, True, mic, out, frames_per_buffer=480)
-print(flush=True)
-while True:
-    stream.write(stream.read(480, exception_on_overflow=False))
-"""
-
-
-def memory_mb(pid: int) -> float:
-    """The proportional set size of a process and its children."""
-    pids = [pid, *map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split())]
-    return pss_mb("".join(Path(f"/proc/{each}/smaps_rollup").read_text() for each in pids))
 
 
 class Service:
@@ -43,6 +27,7 @@ class Service:
         self._command = [*LIPBEAM, "run", "--microphones", "mic", "--output", "uplink", *options]
 
     def __enter__(self) -> Self:
+        self.started_s = time.monotonic()
         with self.log.open("a") as log:
             self.process = subprocess.Popen(self._command, env=self.environment, stderr=log)
         wait_for(lambda: self.process.poll() is not None or self.status().get("played_s"), COLD_START_S, "the service")

@@ -16,7 +16,6 @@ from lipbeam_tools.simulation.stand_in import wander
 SPEECH, FACE_SEEN = map(Context._fields.index, ("speech", "face_seen"))
 CHUNK_FRAMES = 100  # gradients reach back one second; the state is carried further
 FORGET_SHARE = 0.7  # of scenes that start from a fresh state; the rest teach the network to run for hours
-SHORT_SHARE, SHORT_FRAMES = 0.4, 600  # scenes that end early, since most words are lost at the start
 
 
 class Chunk(NamedTuple):
@@ -56,8 +55,7 @@ def scene_chunks(path: Path, fresh: bool, tilt_share: float, rng: np.random.Gene
     frames = np.lib.stride_tricks.sliding_window_view(np.pad(sound, ((0, 0), (BLOCK, 0))), 2 * BLOCK, axis=1)
     frames = frames[:, ::BLOCK].swapaxes(0, 1)
     inputs = NetworkInputs()
-    n_frames = SHORT_FRAMES if rng.random() < SHORT_SHARE else len(contexts)
-    for start in range(0, n_frames - CHUNK_FRAMES + 1, CHUNK_FRAMES):
+    for start in range(0, len(contexts) - CHUNK_FRAMES + 1, CHUNK_FRAMES):
         span = slice(start, start + CHUNK_FRAMES)
         spectra = STFT.spectrum(frames[span])
         features, context = np.empty((N_BINS, CHUNK_FRAMES, N_FEATURES), np.float32), contexts[span]

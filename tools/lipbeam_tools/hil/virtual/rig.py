@@ -20,6 +20,7 @@ from lipbeam_tools.hil.pulse import Pulse, wait_for
 from lipbeam_tools.simulation.room import Room, heard
 
 HERE = Path(__file__).parent
+STAND_INS = HERE / "python"
 LOUDSPEAKERS_DEG = (-25, 25)
 PROFILE = """
 [sound]
@@ -78,7 +79,7 @@ def virtual_rig(folder: Path, fault: str | None) -> Iterator[tuple[Device, Desk]
 
         settings = pulse.settings | {
             "PATH": f"{HERE / 'bin'}:{Path(sys.executable).parent}:/usr/bin:/bin",
-            "PYTHONPATH": str(HERE / "python"),
+            "PYTHONPATH": str(STAND_INS),
             "LIPBEAM_STATE": str(folder),
             "LIPBEAM_PROFILE": str(folder / "profile.toml"),
             "VIRTUAL_FAULT": fault or "",

@@ -1,0 +1,71 @@
+"""Scenes of any length for the speed benchmark: a talker at 640x480 with a neighbour, over and over."""
+
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import av
+import numpy as np
+import soundfile
+from PIL import Image, ImageOps
+
+from lipbeam.audio.stft import RATE
+from lipbeam.io.video import VideoFile
+from lipbeam_tools.demo.face import FPS, HEIGHT, WIDTH, talking_pictures, write_pictures
+from lipbeam_tools.demo.run import in_room, voice_in
+from lipbeam_tools.demo.speech import neighbour_voice, talker_voice
+from lipbeam_tools.training.labels import speech_by_level, write_labels
+
+MAX_LOOP_S = 20
+
+
+@dataclass(frozen=True)
+class Material:
+    mix: Path
+    video: Path
+    microphones: np.ndarray
+    talker: np.ndarray
+
+    @property
+    def duration_s(self) -> float:
+        return len(self.talker) / RATE
+
+
+def first_loop(path: Path, source: Path | None) -> np.ndarray:
+    """Write whole seconds of the talker's video at FPS, and return their voice."""
+    if source is None:
+        write_pictures(path, talking_pictures(voice := talker_voice(MAX_LOOP_S)))
+        return voice
+    voice = voice_in(source)
+    n_seconds = min(len(voice) // RATE, MAX_LOOP_S)
+    seen = islice(VideoFile(source).frames(), 60 * n_seconds)
+    frames = [(time_s, np.asarray(ImageOps.pad(Image.fromarray(picture), (WIDTH, HEIGHT)))) for time_s, picture in seen]
+    numbers = np.searchsorted([time_s for time_s, _ in frames], (np.arange(FPS * n_seconds) + 0.5) / FPS) - 1
+    write_pictures(path, (frames[max(number, 0)][1] for number in numbers))
+    return voice[: n_seconds * RATE]
+
+
+def repeat_video(loop: Path, loop_s: int, duration_s: int, path: Path) -> None:
+    with av.open(str(path), "w") as output:
+        for start_s in range(0, duration_s, loop_s):
+            with av.open(str(loop)) as source:
+                original = source.streams.video[0]
+                stream = output.streams.video[0] if start_s else output.add_stream_from_template(original)
+                for packet in islice(source.demux(original), FPS * (duration_s - start_s)):
+                    if packet.pts is not None and packet.dts is not None and packet.time_base:
+                        shift = round(start_s / packet.time_base)
+                        packet.pts, packet.dts, packet.stream = packet.pts + shift, packet.dts + shift, stream
+                        output.mux(packet)
+
+
+def make_materials(folder: Path, source: Path | None, durations_s: list[int]) -> list[Material]:
+    voice, materials = first_loop(folder / "loop.mp4", source), []
+    for duration_s in durations_s:
+        (own := folder / str(duration_s)).mkdir()
+        spoken = np.resize(voice, duration_s * RATE)
+        microphones, talker = in_room(spoken, np.resize(neighbour_voice(23), len(spoken)))
+        soundfile.write(own / "mix.wav", microphones, RATE, "PCM_24")
+        repeat_video(folder / "loop.mp4", len(voice) // RATE, duration_s, own / "video.mp4")
+        write_labels(own / "video.txt", speech_by_level(spoken.astype(np.float32)) or [(0, duration_s)])
+        materials.append(Material(own / "mix.wav", own / "video.mp4", microphones, talker))
+    return materials
