@@ -74,9 +74,9 @@ live-libraries: .venv/installed
 	$(BIN)/pip install --quiet --no-deps picamera2==0.3.38
 	@[ ! -e /usr/include/portaudio.h ] || $(BIN)/pip install --quiet PyAudio==0.2.14
 
-# All that lets `make test` run with no skip.
+# All that lets every test run.
 test-packages:
-	$(call apt,$(SOUND) pulseaudio-utils openssh-server chromium shellcheck device-tree-compiler)
+	$(call apt,$(SOUND) $(EMULATION) pulseaudio-utils openssh-server chromium shellcheck device-tree-compiler)
 
 .venv/installed: pyproject.toml requirements.lock hatch_build.py | $(BIN)/pip
 	$(BIN)/pip install --quiet --requirement requirements.lock

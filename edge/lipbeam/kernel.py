@@ -1,5 +1,6 @@
 """How every hot loop is compiled, and the array types that the loops take."""
 
+import functools
 import sys
 from collections.abc import Callable
 from typing import Any, TypeAlias, TypeVar, cast
@@ -37,6 +38,7 @@ class CompilingNotice(event.Listener):
         """numba demands this method."""
 
 
+@functools.cache
 def announce_compiling() -> None:
     event.register("numba:compile", CompilingNotice())
 

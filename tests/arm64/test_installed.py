@@ -58,6 +58,13 @@ def test_systemd_finds_no_fault_in_the_units_and_calls_the_service_well_confined
     root.run("systemd-analyze security --offline=yes --threshold=35 lipbeam.service")
 
 
+def test_a_damaged_kernel_is_compiled_again(root):
+    said = root.run("""kernel=$(find /opt/lipbeam/current/cache/ -name 'level.amplify*.nbc'); cp "$kernel" /root/whole
+        trap 'mv /root/whole "$kernel"' EXIT; dd if=/dev/zero of="$kernel" seek=2 count=2 conv=notrunc
+        lipbeam check --software""").stdout
+    assert [words in said for words in ("damaged", "compiling", "all load")] == [True] * 3
+
+
 def test_installing_again_keeps_the_settings_and_adds_nothing_twice(root):
     root.run(f"""echo '# mine' >>{SETTINGS}/profile.toml; cp -r /boot/firmware /root/before
         /mnt/build/bundle/install.sh '' ''; diff -r /root/before /boot/firmware; rm -r /root/before""")

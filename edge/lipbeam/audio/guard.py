@@ -56,7 +56,7 @@ class WordGuard:
 
     def __call__(self, spectra: Complex64, context: Context, out: Complex64) -> None:
         """(N_SIGNALS, N_BINS), and the network's (N_BINS,) output, which is changed in place."""
-        speech = context.face_seen * context.speech
+        speech = context.face_seen * context.speech**2  # squared, so that lips that are nearly still leave no floor
         fits = either_fits(
             context.talker_by_lips + context.talker_by_place, context.remainder_by_lips + context.remainder_by_place
         )

@@ -53,19 +53,25 @@ def band_powers(spectra: Float32, talker: Complex64, scales: Float32) -> Float32
 
 
 @kernel
+def add_products(weights: Float32, a: Float32, b: Float32, sign: float, c: Float32, d: Float32, out: Float32) -> None:
+    """out += weights (a b + sign c d). One loop over all four rows takes nearly three times as long."""
+    for f in range(N_BINS):
+        out[f] += weights[f] * (a[f] * b[f] + np.float32(sign) * c[f] * d[f])
+
+
+@kernel
 def add_covariances(frame: Float32, weights: Float32, per_bin: Float32, out: Float32) -> None:
     """Add one frame's x x^H to several (4, N_BINS) sums, each under its own (N_BANDS,) weights."""
+    a, b, c, d = frame[0], frame[1], frame[2], frame[3]
     for k in range(len(out)):
-        total = out[k]
         for band in range(N_BANDS):
+            weight = weights[k, band]
             for f in range(BAND_BINS):
-                per_bin[np.uint64(band * BAND_BINS + f)] = weights[k, band]
-        for f in range(N_BINS):
-            a, b, c, d = frame[0, f], frame[1, f], frame[2, f], frame[3, f]
-            total[0, f] += per_bin[f] * (a * a + b * b)
-            total[1, f] += per_bin[f] * (c * c + d * d)
-            total[2, f] += per_bin[f] * (a * c + b * d)
-            total[3, f] += per_bin[f] * (b * c - a * d)
+                per_bin[np.uint64(band * BAND_BINS + f)] = weight
+        add_products(per_bin, a, a, 1.0, b, b, out[k, 0])
+        add_products(per_bin, c, c, 1.0, d, d, out[k, 1])
+        add_products(per_bin, a, c, 1.0, b, d, out[k, 2])
+        add_products(per_bin, b, c, -1.0, a, d, out[k, 3])
 
 
 @kernel
