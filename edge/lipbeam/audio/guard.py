@@ -14,6 +14,7 @@ EDGES = (0, N_BINS // 2, N_BINS)  # an "s" has the upper half to itself
 FLOOR = 0.45  # of a loud sound in the beam: higher loses fewer words, and lets more of the room through with them
 YOUNG_FLOOR = 0.4  # of the microphone, while the beam is too young to be trusted
 YOUNG_S = 4.0  # of sound behind the beam, at which that floor is half gone
+CONFIRMED = 3.0  # the lips' evidence from which a young beam begins to be trusted; at twice that, it is
 LOUD = 0.05  # of the talker's usual power
 LEAK = 0.3  # of the power outside the beam: a sound in it that is weaker may have leaked from there
 SMOOTHING = 0.3  # per frame
@@ -62,6 +63,7 @@ class WordGuard:
         )
         # A young echo canceller is no more to be trusted than a young beam.
         young = min(max(1.5 - context.worth_s / YOUNG_S, 0.0), 1.0) * (1 - context.far_end_active)
+        young *= min(max(2 - context.talker_by_lips / CONFIRMED, 0.0), 1.0)
         share, floors = max(context.remainder_share, young), (FLOOR * speech * fits, YOUNG_FLOOR * speech * young)
         now = raise_to_floor(spectra, share, *floors, self._level, self._means, out)
         self._n_frames = min(self._n_frames + speech, LEVEL_FRAMES)
