@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from lipbeam.audio.stft import RATE
 from lipbeam.engine.messages import Beam, Cues
 from lipbeam.geometry import Geometry
 from lipbeam.kernel import Float32
@@ -57,7 +58,8 @@ class Estimator:
     def _update(self) -> Beam:
         history, separator, self._hops_since_update = self._history, self._separator, 0
         speech = self._lips.tracks[self._choice.seat].speech_in_frames(history.numbers)
-        separator.update(history, speech, self._choice.expectation())
+        spoken_s = float(history.weights @ speech**2) * HOP / RATE
+        separator.update(history, speech, self._choice.expectation(spoken_s))
         verdict, swapped = self._choice.judge(history, separator)
         start = first_microphone() - self._taps if swapped else self._taps
         self._taps = fit_taps(separator.talker, separator.covariance, start)

@@ -28,6 +28,8 @@ RECENT_STEPS = 125  # 4 s, in which the lips must have been speaking
 ONE_PLACE = 0.12  # the distance between covariances below which they are more likely one source than two
 BEARING_WORTH_S = 0.1  # a bearing knows nothing of the room's echoes
 PLACE_WORTH_S = 1.5  # more re-converges sooner when someone else moves, and later when the talker does
+PRESENT_S = 3.0  # of speech in the history: more keeps first words better, and is slower to follow a talker who moved
+ABSENT_WORTH_S = 50.0
 MAX_PLACE_EVIDENCE = 2.0
 MOVED_DEG = 15.0  # a face this far from its remembered place has left it
 
@@ -66,9 +68,14 @@ class TalkerChoice:
         self._compass = Compass(geometry) if geometry else None
         self._places: dict[int, Place] = {}
 
-    def expectation(self) -> Expectation:
-        """The talker's place if it has been heard, else their bearing, else straight ahead."""
+    def expectation(self, spoken_s: float = np.inf) -> Expectation:
+        """The talker's place if it has been heard, else their bearing, else straight ahead.
+
+        `spoken_s` is how much of the history they spoke in.
+        """
         if place := self._place(self.seat):
+            if (absence := 1 - spoken_s / PRESENT_S) > 0:  # the history would aim the beam at whoever else it holds
+                return Expectation(place.covariance, PLACE_WORTH_S + ABSENT_WORTH_S * absence, is_held=True)
             return Expectation(place.covariance, 0.0 if self._sure else PLACE_WORTH_S)
         bearing_deg = self._lips.bearings_deg.get(self.seat)
         if self._geometry is None or bearing_deg is None:

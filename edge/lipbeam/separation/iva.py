@@ -70,6 +70,7 @@ class Expectation:
 
     covariance: Float32
     worth_s: float
+    is_held: bool = False  # it stands in for a talker who is silent, and so also says where the first output points
 
 
 class Separator:
@@ -118,4 +119,6 @@ class Separator:
         if blur > MIN_BLUR_BINS:
             own, others = ndimage.gaussian_filter1d(self.sources, blur, truncate=2.5)
         own += expected.worth_s / history.worth_s * expected.covariance
+        if expected.is_held:
+            self.sources[0] = normalised(own)
         return talker_filter(loaded(others, LOADING), loaded(own, LOADING))
