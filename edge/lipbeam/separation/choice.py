@@ -31,6 +31,7 @@ PLACE_WORTH_S = 1.5  # more re-converges sooner when someone else moves, and lat
 PRESENT_S = 3.0  # of speech in the history: more keeps first words better, and is slower to follow a talker who moved
 ABSENT_WORTH_S = 50.0
 MAX_PLACE_EVIDENCE = 2.0
+SHARED = 0.5  # of each source's covariance is taken from the other's, or both may seem to lie at the face's bearing
 MOVED_DEG = 15.0  # a face this far from its remembered place has left it
 
 
@@ -125,7 +126,7 @@ class TalkerChoice:
         evidence = np.zeros(2)
         bearing_deg = self._lips.bearings_deg.get(seat)
         if self._compass and bearing_deg is not None:
-            evidence += [self._compass.evidence(source, bearing_deg) for source in sources]
+            evidence += [self._compass.evidence(source, bearing_deg) for source in sources - SHARED * sources[::-1]]
         if place := self._place(seat):
             same = [one_place_evidence(source, place.covariance) for source in sources]
             evidence += np.clip(same, -MAX_PLACE_EVIDENCE, MAX_PLACE_EVIDENCE)
