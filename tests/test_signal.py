@@ -47,4 +47,5 @@ def test_a_filter_within_the_look_ahead_is_fitted_exactly(rng):
     wanted[:, :300] = rng.standard_normal((2, 300))
     spectra = np.fft.rfft(np.roll(wanted, -LOOK_AHEAD, axis=1))[:, :N_BINS].astype(np.complex64)
     covariance = np.float32([[1], [2], [0.6], [0]]).repeat(N_BINS, 1)
-    assert fit_taps(spectra, covariance, first_microphone())[:, :400] == pytest.approx(wanted[:, :400], abs=0.03)
+    taps = fit_taps(spectra, covariance, first_microphone(), n_steps=10)
+    assert taps[:, :400] == pytest.approx(wanted[:, :400], abs=0.03)

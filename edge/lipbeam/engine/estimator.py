@@ -16,6 +16,7 @@ from lipbeam.vision.tracker import MAX_FACES
 
 # The more sound a beam rests on, the less a hop can add: one update for each hop, then for every second, and so on.
 WORTH_PER_HOP_S, MAX_HOPS_PER_UPDATE = 4.5, 4
+FIT_STEPS_S, MIN_FIT_STEPS, MAX_FIT_STEPS = 60.0, 4, 16  # and the less its taps have to move
 CHANGED = 0.12  # the misfit at which the past is forgotten: lower reacts sooner, and sometimes for nothing
 MIN_FORGETTABLE_S = 7.0  # a young filter misfits anyway
 FORGOTTEN_SHARE = 0.02  # what is left of the past keeps the outputs in their order
@@ -62,6 +63,9 @@ class Estimator:
         separator.update(history, speech, self._choice.expectation(spoken_s))
         verdict, swapped = self._choice.judge(history, separator)
         start = first_microphone() - self._taps if swapped else self._taps
-        self._taps = fit_taps(separator.talker, separator.covariance, start)
+        n_steps = (
+            MAX_FIT_STEPS if swapped else int(np.clip(FIT_STEPS_S / history.worth_s, MIN_FIT_STEPS, MAX_FIT_STEPS))
+        )
+        self._taps = fit_taps(separator.talker, separator.covariance, start, n_steps)
         by_lips, by_place = tuple(verdict.by_lips), tuple(verdict.by_place)
         return Beam(self._taps, self._choice.seat, by_lips, by_place, verdict.lone, history.worth_s, self._misfit)

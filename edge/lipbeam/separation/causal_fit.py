@@ -9,7 +9,6 @@ from lipbeam.separation.history import FRAME, N_BINS
 
 LOOK_AHEAD = 192  # 12 ms: what the post-filter's 20 ms frames leave of 32
 N_TAPS = 4000
-N_STEPS = 10  # of conjugate gradients for each update; each costs four FFTs
 LOADING = 1e-4  # keeps the taps small where the microphones hear the same
 EMPTY_BAND_POWER = 1e-4  # of the mean: resampled sound has bands with nothing in them, which would stall the search
 DELAY = np.exp(-2j * np.pi * np.arange(N_BINS) * LOOK_AHEAD / FRAME).astype(np.complex64)
@@ -31,10 +30,10 @@ def multiply(stack: Float32, taps: Float32) -> Float32:
     return to_taps(correlate(stack, np.ascontiguousarray(fft.rfft(taps, FRAME)[:, :N_BINS])))
 
 
-def fit_taps(wanted: Complex64, covariance: Float32, start: Float32) -> Float32:
+def fit_taps(wanted: Complex64, covariance: Float32, start: Float32, n_steps: int) -> Float32:
     """The (2, N_TAPS) taps whose output is nearest to that of `wanted`, on input with this covariance.
 
-    Preconditioned conjugate gradients on the normal equations, from the taps `start`.
+    Preconditioned conjugate gradients on the normal equations, from the taps `start`. Each step costs four FFTs.
     """
     covariance = covariance / np.float32(covariance[:2].mean() + 1e-30)
     system = loaded(covariance, LOADING)
@@ -43,7 +42,7 @@ def fit_taps(wanted: Complex64, covariance: Float32, start: Float32) -> Float32:
     taps = start.copy()
     residual = to_taps(correlate(covariance, wanted) * DELAY) - multiply(system, taps)
     direction, previous = np.zeros_like(taps), 1.0
-    for _ in range(N_STEPS):
+    for _ in range(n_steps):
         descent = multiply(preconditioner, residual)
         slope = float(np.vdot(residual, descent))
         if slope < 1e-12:
