@@ -114,10 +114,10 @@ def test_a_short_word_after_five_minutes_of_listening_gets_through(scene):
 def test_the_beam_stays_on_a_talker_who_listens_to_two_others(scene):
     second = at_level(heard(scene.neighbour[::-1], Room().response(-50, 1.4, np.random.default_rng(1))), -30)
     room, said = in_room(0 * scene.voice, scene.neighbour)[0] + second, in_room(scene.voice, 0 * scene.neighbour)[0]
-    microphones = np.vstack([scene.microphones, room, room, said[: 2 * RATE]])
+    microphones = np.vstack([scene.microphones, room, room, (said + 0.5 * room)[: 2 * RATE]])
     output = run_engine(microphones, scene.cues + still_face(32, 16) + later(scene.cues, 48))
     assert level_db(output[38 * RATE : 48 * RATE], room[6 * RATE :, 0]) < -20
-    assert si_sdr(said[: 2 * RATE, 0], output[48 * RATE :]) > 6
+    assert si_sdr(said[: 2 * RATE, 0], output[48 * RATE :]) > 6.7
 
 
 def test_a_second_face_is_heard_from_its_first_words(scene):

@@ -50,7 +50,7 @@ def distinct(key: str, default: tuple[int, ...], count: int, low: int, high: int
 
 @dataclass(frozen=True)
 class Profile:
-    """Each field names its key in the file. docs/profile.md explains them."""
+    """Each field names its key in the file. docs/live.md explains them."""
 
     microphones: str = text("sound.microphones", "default")
     channels: tuple[int, int] = distinct("sound.channels", (1, 2), 2, 1, 32)
