@@ -9,6 +9,7 @@ from lipbeam.kernel import Float32
 from lipbeam.separation.causal_fit import first_microphone, fit_taps
 from lipbeam.separation.change import N_RECENT, misfit
 from lipbeam.separation.choice import TalkerChoice
+from lipbeam.separation.evidence import STEP
 from lipbeam.separation.history import HOP, History
 from lipbeam.separation.iva import Separator
 from lipbeam.separation.lips import Lips
@@ -20,6 +21,9 @@ FIT_STEPS_S, MIN_FIT_STEPS, MAX_FIT_STEPS = 60.0, 4, 16  # and the less its taps
 CHANGED = 0.12  # the misfit at which the past is forgotten: lower reacts sooner, and sometimes for nothing
 MIN_FORGETTABLE_S = 7.0  # a young filter misfits anyway
 FORGOTTEN_SHARE = 0.02  # what is left of the past keeps the outputs in their order
+# A face that has moved by some 4 degrees needs less proof from the sound that the talker has.
+SHIFTED, SHIFTED_MISFIT, MIN_SHIFTED_S = 0.1, 0.06, 5.0
+N_SHIFTED_KEPT = 4  # frames: more reach back to before the move
 
 
 class Estimator:
@@ -50,11 +54,20 @@ class Estimator:
         if not (may_update and has_sound and history.n_added > 1):
             return None
         if history.n_added % 2 == 0:  # looking at every hop gives more false alarms
-            self._misfit = misfit(history, self._separator.talker)
-            if self._misfit > CHANGED and history.worth_s > MIN_FORGETTABLE_S:
-                history.forget(N_RECENT, FORGOTTEN_SHARE)
+            self._notice_change()
         is_due = self._hops_since_update >= min(history.worth_s / WORTH_PER_HOP_S, MAX_HOPS_PER_UPDATE)
         return self._update() if is_due else None
+
+    def _notice_change(self) -> None:
+        history = self._history
+        self._misfit = misfit(history, self._separator.talker)
+        face_has_moved = self._lips.tracks[self._choice.seat].shift(history) > SHIFTED
+        if face_has_moved and self._misfit > SHIFTED_MISFIT and history.worth_s > MIN_SHIFTED_S:
+            # Any trace of their old place would make them seem to be two people, and the new one a stranger.
+            history.forget(N_SHIFTED_KEPT, 0)
+            self._choice.start_anew((history.n_added - N_SHIFTED_KEPT) * HOP // STEP)
+        elif self._misfit > CHANGED and history.worth_s > MIN_FORGETTABLE_S:
+            history.forget(N_RECENT, FORGOTTEN_SHARE)
 
     def _update(self) -> Beam:
         history, separator, self._hops_since_update = self._history, self._separator, 0

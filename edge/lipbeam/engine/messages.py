@@ -15,6 +15,7 @@ class FaceCue:
     speech: float  # probability
     opening: float  # the lips' height, as a share of the eyes' span
     bearing_deg: float | None  # None if the geometry is unknown
+    position: float = 0.0  # from -1 at the picture's left edge to 1 at its right
 
 
 @dataclass(frozen=True)

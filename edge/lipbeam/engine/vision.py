@@ -67,7 +67,7 @@ class Vision:
             self._on_mouth(seat.seen_s, number, speech, sighting.mouth)
         position = 2 * sighting.face.box.x / width - 1
         bearing_deg = self._geometry.bearing_deg(position) if self._geometry else None
-        return FaceCue(number, speech, sighting.mouth.opening, bearing_deg)
+        return FaceCue(number, speech, sighting.mouth.opening, bearing_deg, position)
 
     def _seat(self, sightings: list[Sighting], time_s: float) -> dict[int, int]:
         """The seat of each identity. A new one takes the nearest empty seat of its size, else an unused one."""

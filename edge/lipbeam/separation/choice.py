@@ -32,13 +32,13 @@ PRESENT_S = 3.0  # of speech in the history: more keeps first words better, and 
 ABSENT_WORTH_S = 50.0
 MAX_PLACE_EVIDENCE = 2.0
 SHARED = 0.5  # of each source's covariance is taken from the other's, or both may seem to lie at the face's bearing
-MOVED_DEG = 15.0  # a face this far from its remembered place has left it
+MOVED = 0.35  # of half the picture, about 15 degrees: a face this far from its remembered place has left it
 
 
 @dataclass(frozen=True)
 class Place:
     covariance: Float32
-    bearing_deg: float | None
+    position: float  # in the picture
 
 
 @dataclass(frozen=True)
@@ -68,6 +68,12 @@ class TalkerChoice:
         self._lips, self._geometry, self._fade_s = lips, geometry, fade_s
         self._compass = Compass(geometry) if geometry else None
         self._places: dict[int, Place] = {}
+        self._first_step = 0  # of the lips' evidence
+
+    def start_anew(self, first_step: int) -> None:
+        """The talker has moved: what was learnt of them before this step would now take them for someone else."""
+        self._places.pop(self.seat, None)
+        self._first_step, self._sure = first_step, False
 
     def expectation(self, spoken_s: float = np.inf) -> Expectation:
         """The talker's place if it has been heard, else their bearing, else straight ahead.
@@ -106,18 +112,16 @@ class TalkerChoice:
         speaking = np.nan_to_num(self._lips.tracks[self.seat].at(steps[-RECENT_STEPS:])[0]).mean() > 0.5
         self._sure = speaking and verdict.by_lips[0] > SURE and history.worth_s > MIN_SURE_S
         if self._sure:
-            self._places[self.seat] = Place(separator.sources[0], self._lips.bearings_deg.get(self.seat))
+            self._places[self.seat] = Place(separator.sources[0], self._lips.tracks[self.seat].position)
         return verdict, swap
 
     def _place(self, seat: int) -> Place | None:
-        place, bearing_deg = self._places.get(seat), self._lips.bearings_deg.get(seat)
-        if place and place.bearing_deg is not None and bearing_deg is not None:
-            return place if abs(bearing_deg - place.bearing_deg) < MOVED_DEG else None
-        return place
+        place = self._places.get(seat)
+        return place if place and abs(self._lips.tracks[seat].position - place.position) < MOVED else None
 
     def _by_lips(self, seat: int, powers: Float32, steps: np.ndarray) -> Float64:
-        speech, opening = self._lips.tracks[seat].at(steps)
-        weights = fading_weights(len(steps), self._fade_s)
+        speech, opening, _ = self._lips.tracks[seat].at(steps)
+        weights = fading_weights(len(steps), self._fade_s) * (steps >= self._first_step)
         return np.array(
             [synchrony_evidence(power, opening, weights) + silence_evidence(power, speech, weights) for power in powers]
         )
