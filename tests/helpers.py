@@ -9,6 +9,7 @@ import pytest
 
 from lipbeam import Engine
 from lipbeam.audio.stft import RATE
+from lipbeam.engine.messages import Cues, FaceCue
 from lipbeam_tools.metrics import decibels, energy, si_sdr
 
 DURATION_S = 16
@@ -40,6 +41,11 @@ def run_engine(microphones, cues, far_end=None, **options):
     for frame in cues:
         engine.see(frame)
     return np.concatenate([engine.process(microphones, far_end), engine.finish()])
+
+
+def still_face(duration_s, start_s=0, seat=0):
+    jitter = np.random.default_rng(0).normal(0.25, 0.002, round(25 * duration_s))
+    return [Cues(start_s + n / 25, (FaceCue(seat, 0.03, opening, None),)) for n, opening in enumerate(jitter)]
 
 
 def level_db(sound, reference):

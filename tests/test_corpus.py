@@ -8,7 +8,7 @@ import soundfile
 from PIL import Image, ImageOps
 
 import lipbeam
-from helpers import SETTLED, level_db, run_engine
+from helpers import SETTLED, level_db, run_engine, still_face
 from lipbeam.audio.stft import RATE
 from lipbeam.io.sound import SoundFile
 from lipbeam.io.video import VideoFile
@@ -43,6 +43,18 @@ def test_a_real_talker_in_a_measured_room(corpus, tmp_path, face, room):
     output = soundfile.read(tmp_path / "out.wav")[0]
     assert si_sdr(talker[SETTLED, 0], output[SETTLED]) > 6
     assert lost_percent(talker[:, 0], output) < 5
+
+
+@pytest.mark.parametrize("seat", ["rwcp-OFC/deg110", "rwcp-JR1/deg090"])
+def test_a_talker_is_heard_after_sitting_silent_in_a_quiet_room(corpus, model, seat):
+    video = corpus / "faces/test/chalearn-fi-p22/01.mp4"
+    response = soundfile.read(corpus / f"rooms/{seat}.flac")[0]
+    talker = at_level(heard(SoundFile(video).read(RATE)[:, 0], response), -34)
+    microphones = np.pad(talker, ((15 * RATE, 0), (0, 0)))
+    microphones += 6e-4 * np.random.default_rng(0).standard_normal(microphones.shape)
+    vision = lipbeam.Vision(model)
+    cues = still_face(15) + [vision(picture, 15 + time_s) for time_s, picture in VideoFile(video).frames()]
+    assert lost_percent(talker[:, 0], run_engine(microphones, cues)[15 * RATE :]) < 4
 
 
 @pytest.mark.parametrize(("name", "min_csd"), [("fused", 85), ("flow", 45)])

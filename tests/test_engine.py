@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from helpers import SETTLED, level_db, run_engine
+from helpers import SETTLED, level_db, run_engine, still_face
 from lipbeam import Engine, Geometry, LipbeamError
 from lipbeam.audio.finisher import Blend
 from lipbeam.audio.stft import RATE
@@ -17,11 +17,6 @@ from lipbeam.engine.messages import Cues, FaceCue
 from lipbeam_tools.demo.run import in_room
 from lipbeam_tools.metrics import lost_percent, si_sdr
 from lipbeam_tools.simulation.room import Room, at_level, heard
-
-
-def still_face(duration_s, start_s=0, seat=0):
-    jitter = np.random.default_rng(0).normal(0.25, 0.002, round(25 * duration_s))
-    return [Cues(start_s + n / 25, (FaceCue(seat, 0.03, opening, None),)) for n, opening in enumerate(jitter)]
 
 
 def with_bearing(cues, bearing_deg):
@@ -129,6 +124,19 @@ def test_a_second_face_is_heard_from_its_first_words(scene):
     ]
     output = run_engine(np.vstack([scene.microphones, guest]), scene.cues + both)[len(guest) :]
     assert lost_percent(guest[:, 0], output) < 3
+
+
+def at_position(cues, position):
+    return [Cues(c.time_s, tuple(replace(face, position=position) for face in c.faces)) for c in cues]
+
+
+@pytest.mark.parametrize("bearing_deg", [-20, 25])
+def test_a_talker_who_moves_is_not_taken_for_a_stranger(scene, bearing_deg):
+    moved = at_level(heard(scene.voice, Room().response(bearing_deg, 0.8, np.random.default_rng(1))), -30)
+    cues = scene.cues + later(at_position(scene.cues, bearing_deg / 40), 16)
+    output = run_engine(np.vstack([in_room(scene.voice, 0 * scene.neighbour)[0], moved]), cues)[len(moved) :]
+    assert lost_percent(moved[:, 0], output) < 1
+    assert si_sdr(moved[:, 0], output) > 22
 
 
 def test_the_filter_follows_a_neighbour_who_moves(scene):

@@ -14,6 +14,7 @@ from lipbeam.separation.evidence import (
     fading_weights,
     silence_evidence,
     synchrony_evidence,
+    unison,
 )
 from lipbeam.separation.hermitian import plane_wave
 from lipbeam.separation.history import FREQUENCIES_HZ, History
@@ -26,6 +27,7 @@ SURE = 3.0  # the evidence from the lips alone at which the talker's place is re
 MIN_SURE_S = 6.0  # and the sound that it takes to know the place
 RECENT_STEPS = 125  # 4 s, in which the lips must have been speaking
 ONE_PLACE = 0.12  # the distance between covariances below which they are more likely one source than two
+UNISON = 0.75  # and the correlation of loudness above which they are: lower lets a lone neighbour through
 BEARING_WORTH_S = 0.1  # a bearing knows nothing of the room's echoes
 PLACE_WORTH_S = 1.5  # more re-converges sooner when someone else moves, and later when the talker does
 PRESENT_S = 3.0  # of speech in the history: more keeps first words better, and is slower to follow a talker who moved
@@ -93,9 +95,11 @@ class TalkerChoice:
         """The verdict on the outputs in their right order, and whether that took swapping them."""
         powers, first_step = envelopes(history, separator.talker)
         steps = first_step + np.arange(powers.shape[1])
-        lone = float(expit(one_place_evidence(*separator.sources)))
+        weights = fading_weights(len(steps), self._fade_s) * (steps >= self._first_step)
+        # In a quiet room the second source is hiss, from another place, under a trace of the first.
+        lone = float(expit(max(one_place_evidence(*separator.sources), 20 * (unison(powers, weights) - UNISON))))
         verdicts = {
-            seat: Verdict(self._by_lips(seat, powers, steps), self._by_place(seat, separator.sources), lone)
+            seat: Verdict(self._by_lips(seat, powers, steps, weights), self._by_place(seat, separator.sources), lone)
             for seat in self._lips.bearings_deg or [self.seat]
         }
         self.seat = max(verdicts, key=lambda seat: verdicts[seat].evidence.max() + HYSTERESIS * (seat == self.seat))
@@ -104,7 +108,7 @@ class TalkerChoice:
         # A lone source fits both outputs alike. If it is the talker they get the loud one, if not the quiet one.
         first, second = verdict.evidence
         first_is_loud = np.tanh(np.log((powers[0].sum() + 1e-20) / (powers[1].sum() + 1e-20)))
-        lead = first - second + lone * 3 * np.tanh(max(first, second)) * first_is_loud
+        lead = (1 - lone) * (first - second) + lone * 3 * np.tanh(max(first, second)) * first_is_loud
         if swap := bool(lead < -HYSTERESIS):
             separator.swap()
             verdict = verdict.swapped()
@@ -119,9 +123,8 @@ class TalkerChoice:
         place = self._places.get(seat)
         return place if place and abs(self._lips.tracks[seat].position - place.position) < MOVED else None
 
-    def _by_lips(self, seat: int, powers: Float32, steps: np.ndarray) -> Float64:
+    def _by_lips(self, seat: int, powers: Float32, steps: np.ndarray, weights: Float64) -> Float64:
         speech, opening, _ = self._lips.tracks[seat].at(steps)
-        weights = fading_weights(len(steps), self._fade_s) * (steps >= self._first_step)
         return np.array(
             [synchrony_evidence(power, opening, weights) + silence_evidence(power, speech, weights) for power in powers]
         )

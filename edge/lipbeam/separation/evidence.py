@@ -112,6 +112,12 @@ def silence_evidence(power: Float32, speech: Float64, weights: Float64) -> float
     return float(lagged_evidence(slow, speech, looks, np.array([-2]), SILENCE)[0])
 
 
+def unison(powers: Float32, weights: Float64) -> float:
+    """The correlation of the two outputs' loudness: near 1 if one is only what leaks from the other."""
+    covariance = np.cov(loudness(powers[0]), loudness(powers[1]), aweights=weights + 1e-12, ddof=0)
+    return float(covariance[0, 1] / math.sqrt(covariance[0, 0] * covariance[1, 1] + 1e-12))
+
+
 class Compass:
     """The talker's voice comes from where their face is."""
 
