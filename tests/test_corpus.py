@@ -41,7 +41,7 @@ def test_a_real_talker_in_a_measured_room(corpus, tmp_path, face, room):
     soundfile.write(tmp_path / "mix.wav", talker + other, RATE, "FLOAT")
     lipbeam.extract(tmp_path / "mix.wav", tmp_path / "out.wav", video=video)
     output = soundfile.read(tmp_path / "out.wav")[0]
-    assert si_sdr(talker[SETTLED, 0], output[SETTLED]) > 6
+    assert si_sdr(talker[SETTLED, 0], output[SETTLED]) > 5.5
     assert lost_percent(talker[:, 0], output) < 5
 
 

@@ -21,7 +21,7 @@ SMOOTHING = 0.3  # per frame
 LEVEL_FRAMES = 3000  # of speech
 USUAL_FRAMES = 1000
 ONSET = 4.0  # times the beam's usual power: lower keeps more first words, and opens to more of the room's
-ONSET_SPEECH = 0.25
+ONSET_SPEECH = 0.25  # the lips must be above this now, and below it as a rule
 ONSET_FRAMES = 100  # for so long an onset counts in full, and it fades over as many
 
 
@@ -57,7 +57,7 @@ class FirstWords:
     """Hears a listener begin to speak. The beam has yet to learn their place, and its evidence is against them."""
 
     def __init__(self) -> None:
-        self._now = self._usual = self._onset = 0.0
+        self._now = self._usual = self._spoken = self._onset = 0.0
         self._n_frames = 0
 
     def __call__(self, beam: Complex64, speech: float, by_lips: float) -> float:
@@ -65,7 +65,9 @@ class FirstWords:
         self._n_frames = min(self._n_frames + 1, USUAL_FRAMES)
         self._now += SMOOTHING * (float(np.vdot(beam, beam).real) - self._now)
         self._usual += (self._now - self._usual) / self._n_frames
-        rise = self._now / (ONSET * self._usual + 1e-20) - 1 if speech > ONSET_SPEECH and by_lips < 0 else 0.0
+        self._spoken += (speech - self._spoken) / self._n_frames
+        may_begin = self._spoken < ONSET_SPEECH < speech and by_lips < 0
+        rise = self._now / (ONSET * self._usual + 1e-20) - 1 if may_begin else 0.0
         self._onset = max(self._onset - 1 / ONSET_FRAMES, 2 * min(rise, 1.0), 0.0)
         return min(self._onset, 1.0)
 

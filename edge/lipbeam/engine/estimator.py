@@ -17,12 +17,11 @@ from lipbeam.vision.tracker import MAX_FACES
 
 # The more sound a beam rests on, the less a hop can add: one update for each hop, then for every second, and so on.
 WORTH_PER_HOP_S, MAX_HOPS_PER_UPDATE = 4.5, 4
-FIT_STEPS_S, MIN_FIT_STEPS, MAX_FIT_STEPS = 60.0, 4, 16  # and the less its taps have to move
+FIT_STEPS_S, MIN_FIT_STEPS, MAX_FIT_STEPS = 130.0, 8, 16  # and the less its taps have to move
 CHANGED = 0.12  # the misfit at which the past is forgotten: lower reacts sooner, and sometimes for nothing
 MIN_FORGETTABLE_S = 7.0  # a young filter misfits anyway
 FORGOTTEN_SHARE = 0.02  # what is left of the past keeps the outputs in their order
-# A face that has moved by some 4 degrees needs less proof from the sound that the talker has.
-SHIFTED, SHIFTED_MISFIT, MIN_SHIFTED_S = 0.1, 0.06, 5.0
+SHIFTED = 0.1  # of half the picture, about 4 degrees: if the face has moved so far, the change is the talker's
 N_SHIFTED_KEPT = 4  # frames: more reach back to before the move
 
 
@@ -61,12 +60,13 @@ class Estimator:
     def _notice_change(self) -> None:
         history = self._history
         self._misfit = misfit(history, self._separator.talker)
-        face_has_moved = self._lips.tracks[self._choice.seat].shift(history) > SHIFTED
-        if face_has_moved and self._misfit > SHIFTED_MISFIT and history.worth_s > MIN_SHIFTED_S:
+        if self._misfit <= CHANGED or history.worth_s <= MIN_FORGETTABLE_S:
+            return
+        if self._lips.tracks[self._choice.seat].shift(history) > SHIFTED:
             # Any trace of their old place would make them seem to be two people, and the new one a stranger.
             history.forget(N_SHIFTED_KEPT, 0)
             self._choice.start_anew((history.n_added - N_SHIFTED_KEPT) * HOP // STEP)
-        elif self._misfit > CHANGED and history.worth_s > MIN_FORGETTABLE_S:
+        else:
             history.forget(N_RECENT, FORGOTTEN_SHARE)
 
     def _update(self) -> Beam:
@@ -76,9 +76,7 @@ class Estimator:
         separator.update(history, speech, self._choice.expectation(spoken_s))
         verdict, swapped = self._choice.judge(history, separator)
         start = first_microphone() - self._taps if swapped else self._taps
-        n_steps = (
-            MAX_FIT_STEPS if swapped else int(np.clip(FIT_STEPS_S / history.worth_s, MIN_FIT_STEPS, MAX_FIT_STEPS))
-        )
+        n_steps = int(np.clip(np.inf if swapped else FIT_STEPS_S / history.worth_s, MIN_FIT_STEPS, MAX_FIT_STEPS))
         self._taps = fit_taps(separator.talker, separator.covariance, start, n_steps)
         by_lips, by_place = tuple(verdict.by_lips), tuple(verdict.by_place)
         return Beam(self._taps, self._choice.seat, by_lips, by_place, verdict.lone, history.worth_s, self._misfit)
