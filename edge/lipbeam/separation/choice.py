@@ -28,7 +28,7 @@ MIN_SURE_S = 6.0  # and the sound that it takes to know the place
 RECENT_STEPS = 125  # 4 s, in which the lips must have been speaking
 ONE_PLACE = 0.12  # the distance between covariances below which they are more likely one source than two
 UNISON = 0.75  # and the correlation of loudness above which they are: lower lets a lone neighbour through
-MIN_UNISON_S = 3.0  # a younger filter leaks so much that any two sources swell together
+MIN_UNISON_S = 3.0  # of evidence: a filter that has just begun leaks so much that any two sources swell together
 BEARING_WORTH_S = 0.1  # a bearing knows nothing of the room's echoes
 PLACE_WORTH_S = 1.5  # more re-converges sooner when someone else moves, and later when the talker does
 PRESENT_S = 3.0  # of speech in the history: more keeps first words better, and is slower to follow a talker who moved
@@ -98,7 +98,7 @@ class TalkerChoice:
         steps = first_step + np.arange(powers.shape[1])
         weights = fading_weights(len(steps), self._fade_s) * (steps >= self._first_step)
         # In a quiet room the second source is hiss, from another place, under a trace of the first.
-        in_unison = 20 * (unison(powers, weights) - UNISON) if history.worth_s > MIN_UNISON_S else -np.inf
+        in_unison = 20 * (unison(powers, weights) - UNISON) if weights.sum() > MIN_UNISON_S else -np.inf
         lone = float(expit(max(one_place_evidence(*separator.sources), in_unison)))
         verdicts = {
             seat: Verdict(self._by_lips(seat, powers, steps, weights), self._by_place(seat, separator.sources), lone)
