@@ -19,8 +19,8 @@ from lipbeam_tools.metrics import lost_percent, si_sdr
 from lipbeam_tools.simulation.room import Room, at_level, heard
 
 
-def with_bearing(cues, bearing_deg):
-    return [Cues(c.time_s, tuple(replace(face, bearing_deg=bearing_deg) for face in c.faces)) for c in cues]
+def with_faces(cues, **changes):
+    return [Cues(c.time_s, tuple(replace(face, **changes) for face in c.faces)) for c in cues]
 
 
 def later(cues, seconds):
@@ -57,7 +57,7 @@ def test_the_bearing_decides_when_the_lips_say_nothing(scene, bearing_deg, is_ta
 
 
 def test_the_lips_overrule_a_wrong_geometry(scene):
-    output = run_engine(scene.microphones, with_bearing(scene.cues, 50), geometry=Geometry(0.058, 75))
+    output = run_engine(scene.microphones, with_faces(scene.cues, bearing_deg=50), geometry=Geometry(0.058, 75))
     assert scene.gain_db(output, slice(10 * RATE, None)) > 4
 
 
@@ -126,14 +126,10 @@ def test_a_second_face_is_heard_from_its_first_words(scene):
     assert lost_percent(guest[:, 0], output) < 3
 
 
-def at_position(cues, position):
-    return [Cues(c.time_s, tuple(replace(face, position=position) for face in c.faces)) for c in cues]
-
-
 @pytest.mark.parametrize("bearing_deg", [-20, 25])
 def test_a_talker_who_moves_is_not_taken_for_a_stranger(scene, bearing_deg):
     moved = at_level(heard(scene.voice, Room().response(bearing_deg, 0.8, np.random.default_rng(1))), -30)
-    cues = scene.cues + later(at_position(scene.cues, bearing_deg / 40), 16)
+    cues = scene.cues + later(with_faces(scene.cues, position=bearing_deg / 40), 16)
     output = run_engine(np.vstack([in_room(scene.voice, 0 * scene.neighbour)[0], moved]), cues)[len(moved) :]
     assert lost_percent(moved[:, 0], output) < 1
     assert si_sdr(moved[:, 0], output) > 22

@@ -76,7 +76,7 @@ class TalkerChoice:
     def start_anew(self, first_step: int) -> None:
         """The talker has moved: what was learnt of them before this step would now take them for someone else."""
         self._places.pop(self.seat, None)
-        self._first_step, self._sure = first_step, False
+        self._first_step = first_step
 
     def expectation(self, spoken_s: float = np.inf) -> Expectation:
         """The talker's place if it has been heard, else their bearing, else straight ahead.
