@@ -20,7 +20,7 @@ def largest_click(sound, rate):
 class Host:
     """Takes and gives a USB packet each millisecond of its own clock. It gives back what it took."""
 
-    rate, capacity, vagueness_s = 48_000, 960, 0.0
+    rate, capacity, period_s, packet = 48_000, 1920, 0.0, 48
 
     def __init__(self, ppm=0):
         self.speed, self.listening = 1 + ppm * 1e-6, True
@@ -28,8 +28,8 @@ class Host:
         self.taken, self._n_packets = [], 0
 
     def run_until(self, time_s):
-        n_due = 48 * (int(time_s * self.speed * 1000) - self._n_packets)
-        self._n_packets += n_due // 48
+        n_due = self.packet * (int(time_s * self.speed * self.rate / self.packet) - self._n_packets)
+        self._n_packets += n_due // self.packet
         if self.listening:
             taken = np.zeros(n_due, np.float32)
             taken[: len(self.held)] = self.held[:n_due]
@@ -52,6 +52,10 @@ class Host:
     def read(self, n_samples):
         samples, self.sent = self.sent[:n_samples], self.sent[n_samples:]
         return samples[None]
+
+
+class SoundServer(Host):
+    period_s, packet = 0.005, 240
 
 
 @pytest.mark.parametrize(("rate", "new_rate"), [(48_000, RATE), (44_100, RATE), (RATE, 44_100), (8_000, RATE)])
@@ -86,6 +90,35 @@ def test_two_clocks_are_bridged_with_no_click_and_no_growing_delay(ppm, minutes)
         levels_s.append(sender.level_s)
     assert max(levels_s) < 0.011
     assert sender.drift.speed == pytest.approx(1 - ppm * 1e-6, abs=1e-4)
+
+
+def send(sender, host, times_s):
+    for time_s in times_s:
+        host.run_until(time_s)
+        host.read(host.available())
+        sender(TONE)
+
+
+@pytest.mark.parametrize("ppm", [-200, -50, 0, 50, 200])
+def test_a_sound_server_that_takes_whole_periods_hears_no_click(ppm):
+    server = SoundServer(ppm)
+    sender = Sender(server)
+    send(sender, server, np.arange(30_000) / 100 + np.random.default_rng(0).uniform(0.001, 0.003, 30_000))
+    assert largest_click(np.concatenate(server.taken[50:]), server.rate) < 1e-3
+    assert sender.level_s < 0.015
+    assert (sender.drift.speed == 1) == (ppm == 0)
+
+
+@pytest.mark.parametrize("device", [Host, SoundServer])
+def test_the_delay_that_a_stall_leaves_drains_away_with_no_second_click(device):
+    host = device()
+    sender, times_s = Sender(host), np.arange(12_000) / 100 + 0.001
+    times_s[200:204] = times_s[204]
+    send(sender, host, times_s[:300])
+    assert sender.level_s > 0.03
+    send(sender, host, times_s[300:])
+    assert sender.level_s < 0.013
+    assert largest_click(np.concatenate(host.taken[300:]), host.rate) < 1e-3
 
 
 def test_a_host_that_wakes_hears_nothing_of_what_was_said_while_it_slept():

@@ -24,7 +24,7 @@ RECEIVING_CUSHION, MAX_RECEIVED = 4 * BLOCK, 12 * BLOCK
 class Output(Protocol):
     rate: int
     capacity: int  # samples
-    vagueness_s: float  # how far the level that it reports wanders by itself
+    period_s: float  # the steps in which its level falls, or 0 if it falls smoothly
 
     def room(self) -> int: ...
     def write(self, samples: Float32) -> None: ...
@@ -39,39 +39,31 @@ class Input(Protocol):
 
 
 class Drift:
-    """The speed that holds a buffer at its first level. It is exactly 1 until the level leaves `tolerance_s`."""
+    """The speed that brings a buffer to its level. It is exactly 1 until a whole window is `tolerance_s` off."""
 
     def __init__(self, tolerance_s: float = 0.0) -> None:
         self.speed = 1.0
-        self._levels_s: list[float] = []
-        self._wanted_s: float | None = None
+        self._errors_s: list[float] = []
         self._tolerance_s, self._steady = tolerance_s, 0.0
 
-    def __call__(self, level_s: float) -> None:
-        self._levels_s.append(level_s)
-        if len(self._levels_s) < WINDOW_BLOCKS:
+    def __call__(self, excess_s: float) -> None:
+        self._errors_s.append(excess_s)
+        if len(self._errors_s) < WINDOW_BLOCKS:
             return
-        level_s, self._levels_s = statistics.median(self._levels_s), []
-        if self._wanted_s is None:
-            self._wanted_s = level_s
-        error_s = level_s - self._wanted_s
-        if abs(error_s) > self._tolerance_s:
-            self._tolerance_s = 0.0
-            self._steady = min(max(self._steady + INTEGRAL * error_s, -MAX_DRIFT), MAX_DRIFT)
-            self.speed = 1 + min(max(self._steady + PROPORTIONAL * error_s, -MAX_DRIFT), MAX_DRIFT)
-
-    def slipped(self) -> None:
-        """The buffer ran dry or over, and starts again. The clocks are then taken to differ."""
-        if self._wanted_s is not None:
-            self._tolerance_s, self._wanted_s = 0.0, None
-        self._levels_s = []
+        errors_s, self._errors_s = self._errors_s, []
+        if min(map(abs, errors_s)) >= self._tolerance_s:
+            error_s = statistics.median(errors_s)
+            self._tolerance_s, wanted = 0.0, self._steady + PROPORTIONAL * error_s
+            if abs(wanted) < MAX_DRIFT:  # more is what a stall has left, and says nothing of the clocks
+                self._steady += INTEGRAL * error_s
+            self.speed = 1 + min(max(wanted, -MAX_DRIFT), MAX_DRIFT)
 
 
 class Sender:
     """The device's own buffer takes up the slack, so the bridge adds only its cushion to the delay."""
 
     def __init__(self, output: Output, same_clock: bool = False) -> None:
-        self.drift = Drift(1.5 * output.vagueness_s)
+        self.drift = Drift(output.period_s)
         self.n_slips = 0
         self.level_s = 0.0
         self._output, self._same_clock = output, same_clock
@@ -92,7 +84,7 @@ class Sender:
         room = output.room()
         n_held = max(output.capacity - room, 0)
         if not self.flowing:  # only silence, so that no old speech waits for a host that is idle
-            n_wanted = len(samples) + round((self._cushion_s + 0.8 * output.vagueness_s) * output.rate)
+            n_wanted = len(samples) + round(self._cushion_s * output.rate)
             n_silent = min(room, max(n_wanted - n_held, 0))
             output.write(np.zeros(n_silent, np.float32))
             self._n_probed += n_silent
@@ -101,10 +93,9 @@ class Sender:
         if self._n_full > IDLE_BLOCKS:
             output.flush()
             self._n_probed, self._n_full, self._backlog = 0, 0, self._backlog[:0]
-            self.drift.slipped()
             return
         self.level_s = (n_held + len(self._backlog)) / output.rate
-        self.drift(self.level_s)
+        self.drift(self.level_s - self._cushion_s - output.period_s / 2)
         self._mend_backlog()
         waiting = np.concatenate([self._backlog, samples])
         if not gain:
@@ -122,7 +113,6 @@ class Sender:
         else:
             return
         self.n_slips += 1
-        self.drift.slipped()
 
 
 class Receiver:
@@ -139,11 +129,10 @@ class Receiver:
             self._waiting = np.concatenate([self._waiting, received])
         if self.flowing and not BLOCK <= len(self._waiting) <= MAX_RECEIVED:
             self.flowing = False
-            self.drift.slipped()
         if not self.flowing:
             if len(self._waiting) < RECEIVING_CUSHION:
                 return np.zeros(BLOCK, np.float32)
             self.flowing, self._waiting = True, self._waiting[-RECEIVING_CUSHION:]
-        self.drift(len(self._waiting) / RATE)
+        self.drift((len(self._waiting) - RECEIVING_CUSHION) / RATE)
         block, self._waiting = self._waiting[:BLOCK], self._waiting[BLOCK:]
         return block

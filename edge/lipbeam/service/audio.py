@@ -77,6 +77,7 @@ def run_audio(wiring: Wiring) -> Iterator[None]:
     speaker = profile.loudspeaker and Sender(Playback(profile.loudspeaker, card.rate if same_card else None), same_card)
     resampler, n_samples, n_overruns = Resampler(card.rate, RATE, 2), card.rate // 100, meters.n_overruns
     far_blocks: deque[bytes] = deque(maxlen=MAX_FAR_END_BLOCKS)
+    n_slips = meters.n_speaker_slips
     while True:
         asked_s = time.monotonic()
         samples = card.read(n_samples)
@@ -86,6 +87,7 @@ def run_audio(wiring: Wiring) -> Iterator[None]:
         far_end = np.frombuffer(bytearray(far_blocks.popleft()), np.float32) if far_blocks else SILENCE
         if speaker:
             speaker(far_end)
+            meters.n_speaker_slips = n_slips + speaker.n_slips
         block = voice(next(injected) if injected else resampler(samples), far_end, time_s)
         if read_s - time_s < MAX_AGE_S:
             wiring.voice.send(Heard(time_s, (SILENCE if wiring.mute.muted else block).tobytes()))

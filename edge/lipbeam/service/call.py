@@ -23,7 +23,7 @@ def run_call(wiring: Wiring) -> Iterator[None]:
     sender = Sender(Playback(profile.output or ""))
     receiver = Receiver(Capture(profile.far_end, (1,), n_blocks=2)) if profile.far_end else None
     controls = HostControls(profile.mixer) if profile.mixer else None
-    n_slips = meters.n_slips
+    n_slips = meters.n_call_slips
     wiring.voice.receive()
     while True:
         for time_s, samples in wiring.voice.receive(0.2):
@@ -37,5 +37,5 @@ def run_call(wiring: Wiring) -> Iterator[None]:
                 meters.far_end_power += METER_RATE * (float(far_end @ far_end) / BLOCK - meters.far_end_power)
             meters.delay_s += METER_RATE * (FIXED_DELAY_S + age_s + sender.level_s - meters.delay_s)
             meters.host_muted, meters.host_listens = not to_host, sender.flowing
-            meters.n_slips, meters.drift = n_slips + sender.n_slips, sender.drift.speed - 1
+            meters.n_call_slips, meters.drift = n_slips + sender.n_slips, sender.drift.speed - 1
         yield

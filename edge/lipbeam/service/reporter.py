@@ -67,7 +67,7 @@ class Reporter:
             "host_listens": meters.host_listens,
             "delay_ms": 1e3 * meters.delay_s,
             "drift_ppm": 1e6 * meters.drift,
-            "slips": meters.n_slips,
+            "slips": meters.n_call_slips + meters.n_speaker_slips,
             "load": meters.load,
             "block_ms": 1e3 * TIME_BIN_S * (int(np.searchsorted(n_within, 0.999 * n_within[-1])) + 1),
             "blocks": meters.n_blocks,

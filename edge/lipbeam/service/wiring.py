@@ -62,7 +62,8 @@ class Meters(ctypes.Structure):
     _fields_ = (
         *((name, ctypes.c_double) for name in ("origin_s", "room_power", "voice_power", "far_end_power", "gain_db")),
         *((name, ctypes.c_double) for name in ("speech", "talker_s", "delay_s", "drift", "load")),
-        *((name, ctypes.c_int64) for name in ("state", "n_faces", "n_frames", "n_blocks", "n_overruns", "n_slips")),
+        *((name, ctypes.c_int64) for name in ("state", "n_faces", "n_frames", "n_blocks", "n_overruns")),
+        *((name, ctypes.c_int64) for name in ("n_call_slips", "n_speaker_slips")),
         *((name, ctypes.c_bool) for name in ("host_muted", "host_listens")),
         ("block_times", ctypes.c_int64 * N_TIME_BINS),  # a histogram of CPU time
     )

@@ -1,6 +1,5 @@
 """Measure the live service on the virtual sound card."""
 
-import statistics
 import subprocess
 import sys
 import time
@@ -20,7 +19,7 @@ from lipbeam_tools.hil.virtual.rig import STAND_INS
 from lipbeam_tools.hil.wires import Player, Recorder, delay_ms
 from lipbeam_tools.report import Report
 
-N_STARTS = 5
+N_STARTS = 9
 WARM_S = 30  # by then the separator's history is full
 DUPLEX = "[sound]\nloudspeaker = 'speaker'\n[call]\nfar_end = 'downlink'\n"
 LIGHT = "[camera]\nsource = 'pi'\nwidth = 384\nfps = 15\n"
@@ -96,9 +95,8 @@ def light_memory_mb(pulse: Pulse, folder: Path, material: Material) -> float:
 def bench_live(material: Material, minutes: float, folder: Path, report: Report) -> None:
     pulse = Pulse(folder)
     try:
-        medians = [statistics.median(column) for column in zip(*starts(pulse, folder), strict=True)]
         header = ["First block, s", "Delay, ms", "Plain loopback's delay, ms"]
-        report.table("start", f"The service on a virtual sound card: medians of {N_STARTS} starts.", header, [medians])
+        report.table("start", "Starts of the service on a virtual sound card.", header, list(starts(pulse, folder)))
         pulse.connect("speaker", "mic")
         header = ["Blocks", "Overruns", "Slips", "99.9% of blocks, ms", "Audio load, %", "PSS, MB", "At the end"]
         caption = f"A call of {minutes:g} minutes, with a neighbour and an echo."
