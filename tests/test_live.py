@@ -165,7 +165,7 @@ def test_a_restart_does_not_open_the_call_to_the_room(start, scene):
 
 def test_a_pi_camera_whose_sensor_stalls_recovers(start, tmp_path):
     (tmp_path / "sitecustomize.py").write_text(WITH_FAKE_CAMERA.format(str(stall := tmp_path / "stall")))
-    with start("", "--camera", "pi", PYTHONPATH=f"{tmp_path}:{Path(__file__).parent}") as service, noisy(service):
+    with start("", "--camera", "Pi", PYTHONPATH=f"{tmp_path}:{Path(__file__).parent}") as service, noisy(service):
         wait_for_frames(service)
         stall.touch()
         wait_for(lambda: "has stopped" in service.status()["parts"]["vision"]["fault"], 5, "the fault")

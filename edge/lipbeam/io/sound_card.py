@@ -86,8 +86,9 @@ class Capture:
     def __init__(self, name: str, channels: tuple[int, ...], rate: int | None = None, n_blocks: int = 1) -> None:
         """`channels` counts from 1."""
         self._rows, self._n_channels = [number - 1 for number in channels], max(channels)
+        rates = (rate,) if rate else RATES
         self._stream, self.rate = open_stream(
-            name, "Input", (rate,) if rate else RATES, n_blocks * BLOCK_S, channels=self._n_channels, format=pyaudio.paInt32
+            name, "Input", rates, n_blocks * BLOCK_S, channels=self._n_channels, format=pyaudio.paInt32
         )
 
     def available(self) -> int:

@@ -13,17 +13,19 @@ from lipbeam.model import Model
 from lipbeam.service.profile import Profile
 from lipbeam.service.wiring import VIEW_SIDE, View, Wiring
 
-PI_CAMERA = "pi"
+
+def is_pi_camera(profile: Profile) -> bool:
+    return profile.camera.lower() == "pi"
 
 
 def is_file_camera(profile: Profile) -> bool:
-    return profile.camera != PI_CAMERA and not profile.camera.startswith("/dev/")
+    return not (is_pi_camera(profile) or profile.camera.startswith("/dev/"))
 
 
 def camera_frames(profile: Profile, origin_s: float) -> Iterator[tuple[float, Picture | None]]:
     """On the monotonic clock. Each kind of camera loads only its own library."""
     frames: Iterator[tuple[float, Picture | None]]
-    if profile.camera == PI_CAMERA:
+    if is_pi_camera(profile):
         from lipbeam.io.pi_camera import pi_frames
 
         frames = pi_frames(profile.width, profile.fps)

@@ -52,14 +52,14 @@ def parts_in_turn(wiring: Wiring) -> Iterator[tuple[Part, bool]]:
         yield Part("panel", partial(run_panel, wiring)), False
 
     from lipbeam.model import load_model
-    from lipbeam.service.camera import PI_CAMERA, is_file_camera, run_vision
+    from lipbeam.service.camera import is_file_camera, is_pi_camera, run_vision
 
     model = load_model(profile.model)
     if is_file_camera(profile):
         from lipbeam.io.video import VideoFile
 
         VideoFile(Path(profile.camera))
-    elif profile.camera == PI_CAMERA:
+    elif is_pi_camera(profile):
         with suppress(ImportError):  # the part reports it
             importlib.import_module("lipbeam.io.pi_camera")  # it takes seconds, which a restart does not have
     healing(warm_estimator)
