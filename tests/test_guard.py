@@ -29,6 +29,12 @@ def test_a_listener_is_heard_as_soon_as_lips_and_beam_both_stir(beam_level, spee
     assert share > 0.35 if is_heard else share < 0.02
 
 
+def test_a_listener_whose_lips_were_never_still_is_heard_too():
+    guard, smiling = WordGuard(), LISTENING._replace(speech=1)
+    assert kept(guard, 1000, 0.1, smiling) < 0.02
+    assert kept(guard, 5, 0.4, smiling) > 0.35
+
+
 def test_the_room_is_shut_out_again_if_the_sound_was_not_theirs():
     guard = WordGuard()
     kept(guard, 1000, 0.1, LISTENING)

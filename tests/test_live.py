@@ -106,6 +106,19 @@ def test_a_scene_through_the_card_comes_out_as_from_extract(start, scene, tmp_pa
     assert status["faces"] == 1
 
 
+def test_the_manuals_recipe_makes_a_virtual_microphone(start, pulse, empty_room):
+    manual = (Path(__file__).parents[1] / "docs/live.md").read_text().splitlines()
+    for command in ("pactl set-default-source mic.monitor", *(line for line in manual if line.startswith("pactl"))):
+        subprocess.run(command.split(), env=pulse.environment, check=True)
+    options = ("--microphones", "pulse", "--output", "pulse", "--camera", empty_room)
+    with start("", *options, PULSE_SINK="lipbeam") as service, noisy(service):
+        time.sleep(1)
+        with Recorder("lipbeam_voice", service.environment) as call:
+            elsewhere = recorded(service, 1)
+    assert call.counts().std() > 300
+    assert not elsewhere.any()
+
+
 def test_the_far_end_is_played_and_its_echo_not_sent_back(service, pulse):
     pulse.connect("speaker", "mic")
     with noisy(service, "downlink"):

@@ -20,8 +20,8 @@ LEAK = 0.3  # of the power outside the beam: a sound in it that is weaker may ha
 SMOOTHING = 0.3  # per frame
 LEVEL_FRAMES = 3000  # of speech
 USUAL_FRAMES = 1000
-ONSET = 4.0  # times the beam's usual power: lower keeps more first words, and opens to more of the room's
-ONSET_SPEECH = 0.25  # the lips must be above this now, and below it as a rule
+ONSET = 4.0  # times the quieter output's usual power: lower keeps more first words, and opens to more of the room's
+ONSET_SPEECH = 0.25
 ONSET_FRAMES = 100  # for so long an onset counts in full, and it fades over as many
 
 
@@ -54,20 +54,23 @@ def raise_to_floor(
 
 
 class FirstWords:
-    """Hears a listener begin to speak. The beam has yet to learn their place, and its evidence is against them."""
+    """Hears a listener begin to speak. The beam has yet to learn their place, and its evidence is against them.
+
+    One output rejects whatever has been sounding, so a new voice stands out in the quieter of the two.
+    """
 
     def __init__(self) -> None:
-        self._now = self._usual = self._spoken = self._onset = 0.0
+        self._now = self._usual = self._onset = 0.0
         self._n_frames = 0
 
-    def __call__(self, beam: Complex64, speech: float, by_lips: float) -> float:
+    def __call__(self, spectra: Complex64, speech: float, by_lips: float) -> float:
         """From 0 to 1."""
+        talker, remainder = spectra[TALKER], spectra[REMAINDER]
+        quieter = float(min(np.vdot(talker, talker).real, np.vdot(remainder, remainder).real))
         self._n_frames = min(self._n_frames + 1, USUAL_FRAMES)
-        self._now += SMOOTHING * (float(np.vdot(beam, beam).real) - self._now)
+        self._now += SMOOTHING * (quieter - self._now)
         self._usual += (self._now - self._usual) / self._n_frames
-        self._spoken += (speech - self._spoken) / self._n_frames
-        may_begin = self._spoken < ONSET_SPEECH < speech and by_lips < 0
-        rise = self._now / (ONSET * self._usual + 1e-20) - 1 if may_begin else 0.0
+        rise = self._now / (ONSET * self._usual + 1e-20) - 1 if speech > ONSET_SPEECH and by_lips < 0 else 0.0
         self._onset = max(self._onset - 1 / ONSET_FRAMES, 2 * min(rise, 1.0), 0.0)
         return min(self._onset, 1.0)
 
@@ -88,7 +91,7 @@ class WordGuard:
         # A young echo canceller is no more to be trusted than a young beam.
         young = min(max(1.5 - context.worth_s / YOUNG_S, 0.0), 1.0) * (1 - context.far_end_active)
         young *= min(max(2 - context.talker_by_lips / CONFIRMED, 0.0), 1.0)
-        young = max(young, self._first_words(spectra[TALKER], speech, context.talker_by_lips))
+        young = max(young, self._first_words(spectra, speech, context.talker_by_lips))
         share, floors = max(context.remainder_share, young), (FLOOR * speech * fits, YOUNG_FLOOR * speech * young)
         now = raise_to_floor(spectra, share, *floors, self._level, self._means, out)
         self._n_frames = min(self._n_frames + speech, LEVEL_FRAMES)

@@ -7,7 +7,7 @@ from lipbeam.engine.messages import Beam, Cues
 from lipbeam.geometry import Geometry
 from lipbeam.kernel import Float32
 from lipbeam.separation.causal_fit import first_microphone, fit_taps
-from lipbeam.separation.change import N_RECENT, misfit
+from lipbeam.separation.change import N_RECENT, is_lull, misfit
 from lipbeam.separation.choice import TalkerChoice
 from lipbeam.separation.evidence import STEP
 from lipbeam.separation.history import HOP, History
@@ -61,6 +61,8 @@ class Estimator:
         history = self._history
         self._misfit = misfit(history, self._separator.talker)
         if self._misfit <= CHANGED or history.worth_s <= MIN_FORGETTABLE_S:
+            return
+        if is_lull(history, self._separator.covariance):
             return
         if self._lips.tracks[self._choice.seat].shift(history) > SHIFTED:
             # Any trace of their old place would make them seem to be two people, and the new one a stranger.

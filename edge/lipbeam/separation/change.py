@@ -9,6 +9,7 @@ from lipbeam.separation.passes import planes, separate
 N_COMPARED = 3  # frames in each of two groups: more are surer and slower
 N_RECENT = 2 * N_COMPARED + 2  # with a gap, so that the groups share next to no sound
 FIRST_BIN, LAST_BIN = 100, 2100  # 200 Hz to 4 kHz
+LULL = 0.02  # of the history's mean power
 
 
 @kernel
@@ -27,8 +28,18 @@ def phase_agreement(spectra: Float32, rows: np.ndarray, talker: Complex64) -> fl
     return (sums[0] * sums[1]).sum() / (N_COMPARED**2 * (LAST_BIN - FIRST_BIN))
 
 
+def recent_rows(history: History) -> np.ndarray:
+    return np.arange(history.n_added - N_RECENT, history.n_added) % N_FRAMES
+
+
 def misfit(history: History, talker: Complex64) -> float:
     """About 0 while the outputs are independent. A source that leaks into both drives it toward 1."""
     if history.n_added < N_RECENT:
         return 0.0
-    return phase_agreement(history.spectra, np.arange(history.n_added - N_RECENT, history.n_added) % N_FRAMES, talker)
+    return phase_agreement(history.spectra, recent_rows(history), talker)
+
+
+def is_lull(history: History, covariance: Float32) -> bool:
+    """Nothing is left but the room's own noise, which fits no filter and is no reason to forget the voices."""
+    recent = history.spectra[recent_rows(history), :2, FIRST_BIN:LAST_BIN]
+    return bool((recent**2).sum() / N_RECENT < LULL * covariance[0, FIRST_BIN:LAST_BIN].sum())

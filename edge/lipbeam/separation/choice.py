@@ -12,6 +12,7 @@ from lipbeam.separation.evidence import (
     distance,
     envelopes,
     fading_weights,
+    presence,
     silence_evidence,
     synchrony_evidence,
     unison,
@@ -23,6 +24,7 @@ from lipbeam.separation.lips import Lips
 
 FADE_S = 10.0  # of the lips' evidence: steadiness against how soon a new talker is believed
 HYSTERESIS = 1.0  # the lead in evidence that it takes to change output or face
+TRACE = 3.5  # the log of the power ratio, 15 dB, from which one output may be only a trace of the other
 SURE = 3.0  # the evidence from the lips alone at which the talker's place is remembered
 MIN_SURE_S = 6.0  # and the sound that it takes to know the place
 RECENT_STEPS = 125  # 4 s, in which the lips must have been speaking
@@ -109,8 +111,10 @@ class TalkerChoice:
 
         # A lone source fits both outputs alike. If it is the talker they get the loud one, if not the quiet one.
         first, second = verdict.evidence
-        first_is_loud = np.tanh(np.log((powers[0].sum() + 1e-20) / (powers[1].sum() + 1e-20)))
-        lead = (1 - lone) * (first - second) + lone * 3 * np.tanh(max(first, second)) * first_is_loud
+        log_ratio = np.log((powers[0].sum() + 1e-20) / (powers[1].sum() + 1e-20))
+        lead = (1 - lone) * (first - second) + lone * 3 * np.tanh(max(first, second)) * np.tanh(log_ratio)
+        if abs(log_ratio) > TRACE and verdict.by_lips[int(log_ratio < 0)] > HYSTERESIS:
+            lead = log_ratio  # a trace of the talker in hiss may fit the lips better than their voice does
         if swap := bool(lead < -HYSTERESIS):
             separator.swap()
             verdict = verdict.swapped()
@@ -126,9 +130,13 @@ class TalkerChoice:
         return place if place and abs(self._lips.tracks[seat].position - place.position) < MOVED else None
 
     def _by_lips(self, seat: int, powers: Float32, steps: np.ndarray, weights: Float64) -> Float64:
+        """Synchrony counts only while a source sounds, or a listener's smiles would tell against their next words."""
         speech, opening, _ = self._lips.tracks[seat].at(steps)
         return np.array(
-            [synchrony_evidence(power, opening, weights) + silence_evidence(power, speech, weights) for power in powers]
+            [
+                synchrony_evidence(power, opening, present * weights) + silence_evidence(power, speech, weights)
+                for power, present in zip(powers, presence(powers), strict=True)
+            ]
         )
 
     def _by_place(self, seat: int, sources: Float32) -> Float64:

@@ -26,6 +26,8 @@ LAG_PRIOR = np.exp(-0.5 * ((LAGS * STEP_S - 0.04) / 0.05) ** 2) + 0.03
 # For each cue: the correlation that a talker's own voice shows, and how many independent looks a second gives.
 SYNCHRONY, SYNCHRONY_LOOKS = 0.3, 12.0
 SILENCE, SILENCE_LOOKS = 0.3, 2.0
+PRESENCE_STEPS = 31  # a second: a shorter gap is part of speaking
+PRESENT = 0.25  # of an output's largest share of the sound: more forgives a listener sooner, and a neighbour too
 
 AIM_ERROR_DEG = 8.0  # of a camera set up by eye
 BEARINGS_DEG = np.arange(-90.0, 91.0, 3.0)
@@ -95,6 +97,13 @@ def loudness(power: Float32) -> Float64:
 def fading_weights(n_steps: int, fade_s: float) -> Float64:
     """How many seconds each of the last steps counts for."""
     return STEP_S * np.exp(np.arange(1 - n_steps, 1) * STEP_S / fade_s)
+
+
+def presence(powers: Float32) -> Float32:
+    """(2, n_steps): from 0 where an output's source has been silent for a while, to 1 where it sounds."""
+    smooth = ndimage.uniform_filter1d(powers, SYLLABLE_STEPS)
+    nearby = ndimage.maximum_filter1d(smooth / (smooth.sum(0) + smooth.mean() + 1e-20), PRESENCE_STEPS)
+    return np.clip(nearby / (PRESENT * nearby.max(1, keepdims=True) + 1e-20), 0, 1) ** 2
 
 
 def synchrony_evidence(power: Float32, opening: Float64, weights: Float64) -> float:

@@ -26,7 +26,8 @@ class Speaker:
 def study(entries: Sequence[Entry]) -> Speaker:
     parts = split(entries[::2])
     test = load(sample(entries[1::2], MAX_HELD_OUT_FRAMES))
-    return Speaker(entries[0].speaker, fit_model(parts.fit, parts.held_out, None), load(parts.fit), test)
+    clips = load(parts.fit)
+    return Speaker(entries[0].speaker, fit_model(parts, clips, load(parts.held_out), None), clips, test)
 
 
 def joined_sound(clips: Sequence[Clip]) -> Float32:

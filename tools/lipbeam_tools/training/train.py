@@ -19,7 +19,7 @@ from lipbeam_tools.training.card import Outcome, model_card
 from lipbeam_tools.training.clips import Clip, Entry, read_corpus
 from lipbeam_tools.training.fused import Take, many_takes, train_fused
 from lipbeam_tools.training.silence import train_retina, train_silence_detector
-from lipbeam_tools.training.split import by_speaker, load, n_frames, split
+from lipbeam_tools.training.split import Split, by_speaker, load, n_frames, split
 
 MIN_FIT_FRAMES, MIN_HELD_OUT_FRAMES = 100, 20  # of speech, and of silence
 # The parts of a model that each detector owns. The coherence is over the AAM's parameters, so it goes with them.
@@ -41,8 +41,8 @@ def takes(entries: Sequence[Entry], clips: Sequence[Clip]) -> list[Take]:
     return many_takes(clips, [totals[entry.speaker] for entry in entries])
 
 
-def fit_model(fit: Sequence[Entry], held_out: Sequence[Entry], start: Model | None) -> Model:
-    clips, unseen = load(fit), load(held_out)
+def fit_model(parts: Split, clips: Sequence[Clip], unseen: Sequence[Clip], start: Model | None) -> Model:
+    """`clips` and `unseen` are the two parts, loaded."""
     silence_detector = partial(train_silence_detector, clips=clips, held_out=unseen)
     if audible := [clip for clip in clips if clip.sound.any()]:
         aam = train_aam(clips)
@@ -53,7 +53,9 @@ def fit_model(fit: Sequence[Entry], held_out: Sequence[Entry], start: Model | No
         shipped = load_model()
         aam, appearance, coherence, bands = shipped.aam, shipped.appearance, shipped.coherence, shipped.bands
     return Model(
-        fused=train_fused(takes(fit, clips), takes(held_out, unseen), start.fused.perceptron if start else None),
+        fused=train_fused(
+            takes(parts.fit, clips), takes(parts.held_out, unseen), start.fused.perceptron if start else None
+        ),
         flow=silence_detector(FlowMagnitudes),
         aam=aam,
         appearance=appearance,
@@ -85,11 +87,12 @@ def train(folder: Path, out: Path, cache: Path) -> str:
     ):
         corpus = read_corpus(folder, cache)
         parts = split(corpus.entries)
-        check_enough(folder, load(parts.fit), MIN_FIT_FRAMES, "to fit on")
-        check_enough(folder, load(parts.held_out), MIN_HELD_OUT_FRAMES, "to hold out")
+        clips, unseen = load(parts.fit), load(parts.held_out)
+        check_enough(folder, clips, MIN_FIT_FRAMES, "to fit on")
+        check_enough(folder, unseen, MIN_HELD_OUT_FRAMES, "to hold out")
         shipped = load_model() if len(by_speaker(corpus.entries)) == 1 else None
         with threadpool_limits(1):  # sums in one order, so that the same clips give the same model
-            model, outcomes = keep_better(fit_model(parts.fit, parts.held_out, shipped), shipped, load(parts.held_out))
+            model, outcomes = keep_better(fit_model(parts, clips, unseen, shipped), shipped, unseen)
         model.save(partial_model)
         card = model_card(out.name, folder, corpus, parts, outcomes)
         partial_card.write_text(card, encoding="utf-8")
