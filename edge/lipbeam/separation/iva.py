@@ -20,8 +20,6 @@ N_REFINEMENTS = 2
 BLUR_BINS_S = 3.0  # with little data, neighbouring bins share it, as they would in shorter frames
 MIN_BLUR_BINS, MAX_BLUR_BINS = 0.3, 16.0
 SILENCE_EMPHASIS = 0.3  # the power of 1 / speech probability: more trusts the detector further than it deserves
-SPEECH_EMPHASIS = 0.5  # likewise toward what it keeps: more learns a new talker sooner, and a steady one less well
-HEARD = 0.1  # of the talker's loudest frame: quieter ones say ever less of their place
 MIN_OUTPUT_POWER = 1e-5  # of the microphone's mean over frequency: an empty band must not be scaled up to a voice
 LOADING = 1e-5
 
@@ -99,11 +97,10 @@ class Separator:
             self._tied = talker_filter(white, expected.covariance)
         # Frames where the lips are still count most toward what the talker's filter rejects. That orders
         # the two eigenvectors in every bin: the thesis's permutation fix (6.6), at every step.
-        emphasis = (weights[:, None] * (speech[:, None] + 0.03) ** [-SILENCE_EMPHASIS, SPEECH_EMPHASIS]).astype("f4")
+        emphasis = np.stack([weights * (speech + 0.03) ** -SILENCE_EMPHASIS, weights], 1, dtype=np.float32)
         powers = band_powers(history.spectra, self._tied, self._scales(self._tied))
         turned = misordered_bands(powers.swapaxes(0, 1), weights)[:N_BROAD]
         ordered = np.where(turned, powers[:, ::-1, :N_BROAD], powers[:, :, :N_BROAD]).mean(2)
-        emphasis[:, 1] *= np.minimum(ordered[:, 0] / (HEARD * (ordered[:, 0] * history.weights).max()), 1)
         self.talker = self._tied = self._solve(history, tied_covariances(history.spectra, emphasis / ordered), expected)
         for _ in range(N_REFINEMENTS):
             sums = refined_covariances(history.spectra, self.talker, self._scales(self.talker), emphasis)
