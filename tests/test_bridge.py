@@ -58,6 +58,18 @@ class SoundServer(Host):
     period_s, packet = 0.005, 240
 
 
+class SlowSoundServer(SoundServer):
+    """Keeps a period of its own, and takes nothing unless a whole one is there, as PipeWire does."""
+
+    packet = 1024
+
+    def run_until(self, time_s):
+        held = self.held
+        super().run_until(time_s)
+        if len(held) < len(self.taken[-1]):
+            self.held, self.taken[-1] = held, 0 * self.taken[-1]
+
+
 @pytest.mark.parametrize(("rate", "new_rate"), [(48_000, RATE), (44_100, RATE), (RATE, 44_100), (8_000, RATE)])
 def test_resampling_gives_the_same_tone_a_block_at_a_time(rate, new_rate):
     resampler, tone = Resampler(rate, new_rate, 1), np.sin(2 * np.pi * 2500 * np.arange(rate) / rate, dtype=np.float32)
@@ -107,6 +119,14 @@ def test_a_sound_server_that_takes_whole_periods_hears_no_click(ppm):
     assert largest_click(np.concatenate(server.taken[50:]), server.rate) < 1e-3
     assert sender.level_s < 0.015
     assert (sender.drift.speed == 1) == (ppm == 0)
+
+
+def test_a_sound_server_that_keeps_a_longer_period_hears_everything():
+    server = SlowSoundServer()
+    send(Sender(server), server, np.arange(12_000) / 100 + 0.001)
+    heard = np.concatenate(server.taken[100:])
+    assert heard.std() == pytest.approx(TONE.std(), rel=0.01)
+    assert largest_click(heard, server.rate) < 1e-3
 
 
 @pytest.mark.parametrize("device", [Host, SoundServer])

@@ -3,7 +3,6 @@
 Each side is called once for every block of the microphones. It resamples by whatever ratio keeps its buffer level.
 """
 
-import statistics
 from typing import Protocol
 
 import numpy as np
@@ -12,7 +11,7 @@ from lipbeam.audio.resampler import Resampler
 from lipbeam.audio.stft import BLOCK, RATE
 from lipbeam.kernel import Float32
 
-WINDOW_BLOCKS = 100  # the buffer's level is the median of so many
+WINDOW_BLOCKS, LOW_RANK = 100, 10  # the level is the tenth lowest of so many: a device may take its sound in gulps
 # A critically damped loop, per window. It follows 200 ppm within 2 ms, and its pitch change cannot be heard.
 PROPORTIONAL, INTEGRAL, MAX_DRIFT = 0.1, 0.0025, 1e-3
 FIRST_CUSHION_S, CUSHION_STEP_S, MAX_CUSHION_S = 0.006, 0.003, 0.021  # grows each time that the device runs dry
@@ -52,7 +51,7 @@ class Drift:
             return
         errors_s, self._errors_s = self._errors_s, []
         if min(map(abs, errors_s)) >= self._tolerance_s:
-            error_s = statistics.median(errors_s)
+            error_s = sorted(errors_s)[LOW_RANK]
             self._tolerance_s, wanted = 0.0, self._steady + PROPORTIONAL * error_s
             if abs(wanted) < MAX_DRIFT:  # more is what a stall has left, and says nothing of the clocks
                 self._steady += INTEGRAL * error_s
@@ -70,7 +69,7 @@ class Sender:
         self._resampler = Resampler(RATE, output.rate, 1)
         self._backlog = np.zeros(0, np.float32)
         self._cushion_s = FIRST_CUSHION_S
-        self._n_probed, self._n_full = 0, 0
+        self._n_probed, self._n_untaken, self._n_full = 0, 0, 0
 
     @property
     def flowing(self) -> bool:
@@ -83,11 +82,8 @@ class Sender:
         samples = self._resampler(block[None] * np.float32(gain), 1.0 if self._same_clock else self.drift.speed)[0]
         room = output.room()
         n_held = max(output.capacity - room, 0)
-        if not self.flowing:  # only silence, so that no old speech waits for a host that is idle
-            n_wanted = len(samples) + round(self._cushion_s * output.rate)
-            n_silent = min(room, max(n_wanted - n_held, 0))
-            output.write(np.zeros(n_silent, np.float32))
-            self._n_probed += n_silent
+        if not self.flowing:
+            self._probe(len(samples), room, n_held)
             return
         self._n_full = 0 if room else self._n_full + 1
         if self._n_full > IDLE_BLOCKS:
@@ -102,6 +98,17 @@ class Sender:
             waiting[:] = 0
         output.write(waiting[:room])
         self._backlog = waiting[room:]
+
+    def _probe(self, n_samples: int, room: int, n_held: int) -> None:
+        """Send only silence, so that no old speech waits for a host that is idle."""
+        output = self._output
+        n_silent = min(room, max(n_samples + round(self._cushion_s * output.rate) - n_held, 0))
+        if output.period_s and self._n_untaken > IDLE_BLOCKS:  # a server with a longer period waits for all of one
+            n_silent = room
+        else:
+            self._n_untaken = 0 if n_silent else self._n_untaken + 1
+        output.write(np.zeros(n_silent, np.float32))
+        self._n_probed += n_silent
 
     def _mend_backlog(self) -> None:
         rate = self._output.rate
