@@ -57,25 +57,6 @@ def test_a_talker_is_heard_after_sitting_silent_in_a_quiet_room(corpus, model, s
     assert lost_percent(talker[:, 0], run_engine(microphones, cues)[15 * RATE :]) < 4
 
 
-def test_a_listener_who_pulls_faces_is_heard_when_they_join_in(corpus, model):
-    def cues(face, start_s):
-        vision, frames = lipbeam.Vision(model), VideoFile(corpus / "faces/test" / face / "01.mp4").frames()
-        return list(filter(None, (vision(picture, start_s + time_s) for time_s, picture in frames)))
-
-    listening = [frame for frame in cues("nonspeech-liveportrait_d14", 0) if frame.time_s < 12]
-    neighbour, losses = SoundFile(corpus / "speech/test/2416.opus").read(RATE)[: 19 * RATE, 0], []
-    for face, room in [("chalearn-fi-p22", "JR1"), ("chalearn-fi-p03", "OFC"), ("chalearn-fi-p04", "JR2")]:
-        voice = SoundFile(corpus / "faces/test" / face / "01.mp4").read(RATE)[: 7 * RATE, 0]
-        talker, other = (
-            at_level(heard(dry, soundfile.read(corpus / f"rooms/rwcp-{room}/deg{seat}.flac")[0]), -30)
-            for dry, seat in ((voice, "110"), (neighbour, "060"))
-        )
-        other[-len(talker) :] += talker
-        losses.append(lost_percent(talker[:, 0], run_engine(other, listening + cues(face, 12))[-len(talker) :]))
-    print(losses)
-    assert np.mean(losses) < 5
-
-
 @pytest.mark.parametrize(("name", "min_csd"), [("fused", 85), ("flow", 45)])
 def test_detectors_work_on_a_stranger(model, stranger, name, min_csd):
     assert score_detector(partial(DETECTORS[name], model), stranger).csd() > min_csd

@@ -7,13 +7,16 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import ndimage
 
 from helpers import SETTLED, level_db, run_engine, still_face
 from lipbeam import Engine, Geometry, LipbeamError
 from lipbeam.audio.finisher import Blend
 from lipbeam.audio.stft import RATE
 from lipbeam.engine.audio_path import State
+from lipbeam.engine.estimator import CHANGED, Estimator
 from lipbeam.engine.messages import Cues, FaceCue
+from lipbeam.separation.evidence import fading_weights, presence, synchrony_evidence
 from lipbeam_tools.demo.run import in_room
 from lipbeam_tools.metrics import lost_percent, si_sdr
 from lipbeam_tools.simulation.room import Room, at_level, heard
@@ -106,6 +109,16 @@ def test_a_short_word_after_five_minutes_of_listening_gets_through(scene):
     assert output @ spoken / (spoken @ spoken) > 0.5
 
 
+def test_smiles_while_listening_do_not_count_against_the_words_that_follow():
+    rng, n_listening = np.random.default_rng(0), 400
+    opening, neighbour = ndimage.gaussian_filter1d(rng.standard_normal((2, 430)), 2) + 1
+    talker = np.where(np.arange(430) < n_listening, 0.003 * neighbour**4, (opening + rng.normal(0, 0.3, 430)) ** 4)
+    powers, weights = np.array([talker, neighbour**4]), fading_weights(430, 10)
+    own, other = (synchrony_evidence(p, opening, weights * w) for p, w in zip(powers, presence(powers), strict=True))
+    assert synchrony_evidence(talker, opening, weights) < own - 1
+    assert own > 0 > other + 2
+
+
 def test_the_beam_stays_on_a_talker_who_listens_to_two_others(scene):
     second = at_level(heard(scene.neighbour[::-1], Room().response(-50, 1.4, np.random.default_rng(1))), -30)
     room, said = in_room(0 * scene.voice, scene.neighbour)[0] + second, in_room(scene.voice, 0 * scene.neighbour)[0]
@@ -133,6 +146,15 @@ def test_a_talker_who_moves_is_not_taken_for_a_stranger(scene, bearing_deg):
     output = run_engine(np.vstack([in_room(scene.voice, 0 * scene.neighbour)[0], moved]), cues)[len(moved) :]
     assert lost_percent(moved[:, 0], output) < 1
     assert si_sdr(moved[:, 0], output) > 22
+
+
+def test_a_pause_in_a_quiet_room_is_no_reason_to_forget(scene):
+    microphones = np.pad(in_room(scene.voice, scene.neighbour)[0], ((0, 4 * RATE), (0, 0)))
+    microphones += 1e-3 * np.random.default_rng(0).standard_normal((len(microphones), 1)) * [1, -1]
+    estimator, blocks = Estimator(), np.split(microphones.T.astype(np.float32), 200, axis=1)
+    beams = list(filter(None, map(estimator.hear, blocks)))
+    assert beams[-1].misfit > CHANGED
+    assert beams[-1].worth_s > 12
 
 
 def test_the_filter_follows_a_neighbour_who_moves(scene):

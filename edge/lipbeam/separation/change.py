@@ -41,5 +41,5 @@ def misfit(history: History, talker: Complex64) -> float:
 
 def is_lull(history: History, covariance: Float32) -> bool:
     """Nothing is left but the room's own noise, which fits no filter and is no reason to forget the voices."""
-    recent = history.spectra[recent_rows(history), :2, FIRST_BIN:LAST_BIN]
-    return bool((recent**2).sum() / N_RECENT < LULL * covariance[0, FIRST_BIN:LAST_BIN].sum())
+    recent = history.spectra[recent_rows(history)[-N_COMPARED:], :2, FIRST_BIN:LAST_BIN]
+    return bool((recent**2).sum() / N_COMPARED < LULL * covariance[0, FIRST_BIN:LAST_BIN].sum())
