@@ -130,14 +130,13 @@ def test_a_sound_server_that_keeps_a_longer_period_hears_everything():
 
 
 @pytest.mark.parametrize("device", [Host, SoundServer])
-def test_the_delay_that_a_stall_leaves_drains_away_with_no_second_click(device):
+def test_a_stall_is_not_taken_for_drift(device):
     host = device()
-    sender, times_s = Sender(host), np.arange(12_000) / 100 + 0.001
+    sender, times_s = Sender(host), np.arange(900) / 100 + 0.001
     times_s[200:204] = times_s[204]
-    send(sender, host, times_s[:300])
-    assert sender.level_s > 0.03
-    send(sender, host, times_s[300:])
-    assert sender.level_s < 0.013
+    send(sender, host, times_s)
+    assert sender.n_slips == 1
+    assert sender.drift.speed == pytest.approx(1, abs=2e-5)
     assert largest_click(np.concatenate(host.taken[300:]), host.rate) < 1e-3
 
 

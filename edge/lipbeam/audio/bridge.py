@@ -3,6 +3,7 @@
 Each side is called once for every block of the microphones. It resamples by whatever ratio keeps its buffer level.
 """
 
+import statistics
 from typing import Protocol
 
 import numpy as np
@@ -11,7 +12,7 @@ from lipbeam.audio.resampler import Resampler
 from lipbeam.audio.stft import BLOCK, RATE
 from lipbeam.kernel import Float32
 
-WINDOW_BLOCKS, LOW_RANK = 100, 10  # the level is the tenth lowest of so many: a device may take its sound in gulps
+WINDOW_BLOCKS = 100  # the buffer's level is the median of so many
 # A critically damped loop, per window. It follows 200 ppm within 2 ms, and its pitch change cannot be heard.
 PROPORTIONAL, INTEGRAL, MAX_DRIFT = 0.1, 0.0025, 1e-3
 FIRST_CUSHION_S, CUSHION_STEP_S, MAX_CUSHION_S = 0.006, 0.003, 0.021  # grows each time that the device runs dry
@@ -38,37 +39,44 @@ class Input(Protocol):
 
 
 class Drift:
-    """The speed that brings a buffer to its level. It is exactly 1 until a whole window is `tolerance_s` off."""
+    """The speed that holds a buffer at its first level. It is exactly 1 until the clocks are seen to differ."""
 
-    def __init__(self, tolerance_s: float = 0.0) -> None:
+    def __init__(self, period_s: float = 0.0) -> None:
         self.speed = 1.0
-        self._errors_s: list[float] = []
-        self._tolerance_s, self._steady = tolerance_s, 0.0
+        self._levels_s: list[float] = []
+        self._wanted_s: float | None = None
+        self._period_s, self._steady, self._differ = period_s, 0.0, not period_s
 
-    def __call__(self, excess_s: float) -> None:
-        self._errors_s.append(excess_s)
-        if len(self._errors_s) < WINDOW_BLOCKS:
+    def __call__(self, level_s: float) -> None:
+        self._levels_s.append(level_s)
+        if len(self._levels_s) < WINDOW_BLOCKS:
             return
-        errors_s, self._errors_s = self._errors_s, []
-        if min(map(abs, errors_s)) >= self._tolerance_s:
-            error_s = sorted(errors_s)[LOW_RANK]
-            self._tolerance_s, wanted = 0.0, self._steady + PROPORTIONAL * error_s
-            if abs(wanted) < MAX_DRIFT:  # more is what a stall has left, and says nothing of the clocks
-                self._steady += INTEGRAL * error_s
-            self.speed = 1 + min(max(wanted, -MAX_DRIFT), MAX_DRIFT)
+        levels_s, self._levels_s = self._levels_s, []
+        if self._wanted_s is None:  # half a period higher, so that the next step down leaves a cushion
+            self._wanted_s = statistics.median(levels_s) + self._period_s / 2
+        # Jitter alone moves some of the levels by a period, but not all of them.
+        self._differ |= min(abs(level_s - self._wanted_s) for level_s in levels_s) > self._period_s
+        if self._differ:
+            error_s = statistics.median(levels_s) - self._wanted_s
+            self._steady = min(max(self._steady + INTEGRAL * error_s, -MAX_DRIFT), MAX_DRIFT)
+            self.speed = 1 + min(max(self._steady + PROPORTIONAL * error_s, -MAX_DRIFT), MAX_DRIFT)
+
+    def slipped(self) -> None:
+        """The buffer ran dry or over, and starts again. Forcing it back would upset the echo canceller."""
+        self._wanted_s, self._levels_s = None, []
 
 
 class Sender:
     """The device's own buffer takes up the slack, so the bridge adds only its cushion to the delay."""
 
-    def __init__(self, output: Output, same_clock: bool = False) -> None:
+    def __init__(self, output: Output, same_clock: bool = False, cushion_s: float = FIRST_CUSHION_S) -> None:
         self.drift = Drift(output.period_s)
         self.n_slips = 0
         self.level_s = 0.0
         self._output, self._same_clock = output, same_clock
         self._resampler = Resampler(RATE, output.rate, 1)
         self._backlog = np.zeros(0, np.float32)
-        self._cushion_s = FIRST_CUSHION_S
+        self._cushion_s = cushion_s
         self._n_probed, self._n_untaken, self._n_full = 0, 0, 0
 
     @property
@@ -89,9 +97,10 @@ class Sender:
         if self._n_full > IDLE_BLOCKS:
             output.flush()
             self._n_probed, self._n_full, self._backlog = 0, 0, self._backlog[:0]
+            self.drift.slipped()
             return
         self.level_s = (n_held + len(self._backlog)) / output.rate
-        self.drift(self.level_s - self._cushion_s - output.period_s / 2)
+        self.drift(self.level_s)
         self._mend_backlog()
         waiting = np.concatenate([self._backlog, samples])
         if not gain:
@@ -120,6 +129,7 @@ class Sender:
         else:
             return
         self.n_slips += 1
+        self.drift.slipped()
 
 
 class Receiver:
@@ -136,10 +146,11 @@ class Receiver:
             self._waiting = np.concatenate([self._waiting, received])
         if self.flowing and not BLOCK <= len(self._waiting) <= MAX_RECEIVED:
             self.flowing = False
+            self.drift.slipped()
         if not self.flowing:
             if len(self._waiting) < RECEIVING_CUSHION:
                 return np.zeros(BLOCK, np.float32)
             self.flowing, self._waiting = True, self._waiting[-RECEIVING_CUSHION:]
-        self.drift((len(self._waiting) - RECEIVING_CUSHION) / RATE)
+        self.drift(len(self._waiting) / RATE)
         block, self._waiting = self._waiting[:BLOCK], self._waiting[BLOCK:]
         return block

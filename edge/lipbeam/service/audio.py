@@ -21,6 +21,7 @@ from lipbeam.service.wiring import METER_RATE, N_TIME_BINS, STATES, TIME_BIN_S, 
 
 MAX_AGE_S = 0.08  # a block that is older would only delay the call
 MAX_FAR_END_BLOCKS = 3
+SPEAKER_CUSHION_S = 0.015  # a slip there moves the echo, which costs far more than this delay
 RESUMING_BLOCKS = 60
 SILENCE = np.zeros(BLOCK, np.float32)
 
@@ -74,7 +75,8 @@ def run_audio(wiring: Wiring) -> Iterator[None]:
     injected = None if wiring.injected is None else injected_blocks(wiring, wiring.injected)
     card = Capture(profile.microphones, profile.channels, profile.rate)
     same_card = profile.loudspeaker == profile.microphones
-    speaker = profile.loudspeaker and Sender(Playback(profile.loudspeaker, card.rate if same_card else None), same_card)
+    playback = profile.loudspeaker and Playback(profile.loudspeaker, card.rate if same_card else None)
+    speaker = playback and Sender(playback, same_card, SPEAKER_CUSHION_S)
     resampler, n_samples, n_overruns = Resampler(card.rate, RATE, 2), card.rate // 100, meters.n_overruns
     far_blocks: deque[bytes] = deque(maxlen=MAX_FAR_END_BLOCKS)
     n_slips = meters.n_speaker_slips
