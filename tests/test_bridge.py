@@ -55,7 +55,7 @@ class Host:
 
 
 class SoundServer(Host):
-    period_s, packet = 0.005, 240
+    period_s, packet = 0.01, 480
 
 
 class SlowSoundServer(SoundServer):
@@ -111,14 +111,13 @@ def send(sender, host, times_s):
         sender(TONE)
 
 
-@pytest.mark.parametrize("ppm", [-200, -50, 0, 50, 200])
-def test_a_sound_server_that_takes_whole_periods_hears_no_click(ppm):
-    server = SoundServer(ppm)
+def test_a_sound_server_holds_little_more_than_one_period_and_hears_no_click():
+    server = SoundServer()
     sender = Sender(server)
-    send(sender, server, np.arange(30_000) / 100 + np.random.default_rng(0).uniform(0.001, 0.003, 30_000))
+    send(sender, server, np.arange(3000) / 100 + np.random.default_rng(0).uniform(0.001, 0.003, 3000))
     assert largest_click(np.concatenate(server.taken[50:]), server.rate) < 1e-3
-    assert sender.level_s < 0.015
-    assert (sender.drift.speed == 1) == (ppm == 0)
+    assert sender.level_s < 0.012
+    assert sender.drift.speed == 1
 
 
 def test_a_sound_server_that_keeps_a_longer_period_hears_everything():

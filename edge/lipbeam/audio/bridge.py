@@ -16,6 +16,7 @@ WINDOW_BLOCKS = 100  # the buffer's level is the median of so many
 # A critically damped loop, per window. It follows 200 ppm within 2 ms, and its pitch change cannot be heard.
 PROPORTIONAL, INTEGRAL, MAX_DRIFT = 0.1, 0.0025, 1e-3
 FIRST_CUSHION_S, CUSHION_STEP_S, MAX_CUSHION_S = 0.006, 0.003, 0.021  # grows each time that the device runs dry
+SPARE_S = 0.001  # a server takes whole periods, so any more only adds delay; this much tells late from dry
 MAX_BACKLOG_S = 0.025
 IDLE_BLOCKS = 20
 RECEIVING_CUSHION, MAX_RECEIVED = 4 * BLOCK, 12 * BLOCK
@@ -39,44 +40,45 @@ class Input(Protocol):
 
 
 class Drift:
-    """The speed that holds a buffer at its first level. It is exactly 1 until the clocks are seen to differ."""
+    """The speed that holds a buffer at its first level. It is exactly 1 until the level leaves `tolerance_s`."""
 
-    def __init__(self, period_s: float = 0.0) -> None:
+    def __init__(self, tolerance_s: float = 0.0) -> None:
         self.speed = 1.0
         self._levels_s: list[float] = []
         self._wanted_s: float | None = None
-        self._period_s, self._steady, self._differ = period_s, 0.0, not period_s
+        self._tolerance_s, self._steady = tolerance_s, 0.0
 
     def __call__(self, level_s: float) -> None:
         self._levels_s.append(level_s)
         if len(self._levels_s) < WINDOW_BLOCKS:
             return
-        levels_s, self._levels_s = self._levels_s, []
-        if self._wanted_s is None:  # half a period higher, so that the next step down leaves a cushion
-            self._wanted_s = statistics.median(levels_s) + self._period_s / 2
-        # Jitter alone moves some of the levels by a period, but not all of them.
-        self._differ |= min(abs(level_s - self._wanted_s) for level_s in levels_s) > self._period_s
-        if self._differ:
-            error_s = statistics.median(levels_s) - self._wanted_s
+        level_s, self._levels_s = statistics.median(self._levels_s), []
+        if self._wanted_s is None:
+            self._wanted_s = level_s
+        error_s = level_s - self._wanted_s
+        if abs(error_s) > self._tolerance_s:
+            self._tolerance_s = 0.0
             self._steady = min(max(self._steady + INTEGRAL * error_s, -MAX_DRIFT), MAX_DRIFT)
             self.speed = 1 + min(max(self._steady + PROPORTIONAL * error_s, -MAX_DRIFT), MAX_DRIFT)
 
     def slipped(self) -> None:
-        """The buffer ran dry or over, and starts again. Forcing it back would upset the echo canceller."""
-        self._wanted_s, self._levels_s = None, []
+        """The buffer ran dry or over, and starts again. The clocks are then taken to differ."""
+        if self._wanted_s is not None:
+            self._tolerance_s, self._wanted_s = 0.0, None
+        self._levels_s = []
 
 
 class Sender:
     """The device's own buffer takes up the slack, so the bridge adds only its cushion to the delay."""
 
     def __init__(self, output: Output, same_clock: bool = False, cushion_s: float = FIRST_CUSHION_S) -> None:
-        self.drift = Drift(output.period_s)
+        self.drift = Drift(1.5 * output.period_s)
         self.n_slips = 0
         self.level_s = 0.0
         self._output, self._same_clock = output, same_clock
         self._resampler = Resampler(RATE, output.rate, 1)
         self._backlog = np.zeros(0, np.float32)
-        self._cushion_s = cushion_s
+        self._cushion_s = max(cushion_s, output.period_s + SPARE_S)
         self._n_probed, self._n_untaken, self._n_full = 0, 0, 0
 
     @property

@@ -8,16 +8,13 @@ from typing import Any
 import numpy as np
 import pyaudio
 
-from lipbeam.audio.clock import BLOCK_S
 from lipbeam.errors import LipbeamError
 from lipbeam.kernel import Float32
 from lipbeam.quiet import stderr_muted
 
 # In order of preference. Each has a whole number of samples in 10 ms.
 RATES = (48_000, 44_100, 32_000, 16_000, 96_000, 24_000, 8_000)
-BUFFER_S = 0.03
-# A sound server takes a whole period at once, so a shorter one shortens the call's delay.
-SERVER_PERIOD_S = 0.005
+CARD_LATENCY_S = 0.03
 
 
 class DeviceInfo(ctypes.Structure):
@@ -55,28 +52,28 @@ def is_card(device: Mapping[str, Any]) -> bool:
     return "(hw:" in device["name"]
 
 
-def deepen_buffers(device: Mapping[str, Any], period_s: float) -> None:
+def deepen_buffers(device: Mapping[str, Any]) -> None:
     """PyAudio always asks for the lowest latency, which on a card is two blocks: any jitter overruns that.
 
     It has no setting for this, so the device's own figure is changed. Room that stays empty adds no delay.
     """
-    library = ctypes.CDLL(pyaudio.pa.__file__)
-    library.Pa_GetDeviceInfo.restype = ctypes.POINTER(DeviceInfo)
-    library.Pa_GetDeviceInfo(device["index"]).contents.low_latencies_s[:] = BUFFER_S, BUFFER_S
-    library.PaAlsa_SetNumPeriods(max(round(BUFFER_S / period_s) + 1, 4))  # or it would lengthen the period
+    describe = ctypes.CDLL(pyaudio.pa.__file__).Pa_GetDeviceInfo
+    describe.restype = ctypes.POINTER(DeviceInfo)
+    describe(device["index"]).contents.low_latencies_s[:] = CARD_LATENCY_S, CARD_LATENCY_S
 
 
-def open_stream(name: str, side: str, rates: tuple[int, ...], period_s: float, **settings: Any) -> tuple[Any, int]:
-    """A stream at the first of `rates` that the device takes, and that rate."""
+def open_stream(name: str, side: str, rates: tuple[int, ...], n_blocks: int, **settings: Any) -> tuple[Any, int]:
+    """A stream at the first of `rates` that the device takes, and that rate. Its period is `n_blocks` of 10 ms."""
     device, key = find_device(name, side), side.lower()
     if settings["channels"] > (n_channels := device[f"max{side}Channels"]):
         raise LipbeamError(f"{name!r} has {n_channels} channel(s), and {settings['channels']} are needed.")
-    deepen_buffers(device, period_s)
+    if is_card(device):
+        deepen_buffers(device)
     settings |= {key: True, f"{key}_device_index": device["index"]}
     for rate in rates:
         try:
             with stderr_muted():
-                return port_audio().open(rate, frames_per_buffer=round(period_s * rate), **settings), rate
+                return port_audio().open(rate, frames_per_buffer=n_blocks * rate // 100, **settings), rate
         except OSError as error:
             reason = error.strerror
     raise LipbeamError(f"{name!r} does not open at {' or '.join(map(str, rates))} Hz ({reason}).")
@@ -86,9 +83,8 @@ class Capture:
     def __init__(self, name: str, channels: tuple[int, ...], rate: int | None = None, n_blocks: int = 1) -> None:
         """`channels` counts from 1."""
         self._rows, self._n_channels = [number - 1 for number in channels], max(channels)
-        rates = (rate,) if rate else RATES
         self._stream, self.rate = open_stream(
-            name, "Input", rates, n_blocks * BLOCK_S, channels=self._n_channels, format=pyaudio.paInt32
+            name, "Input", (rate,) if rate else RATES, n_blocks, channels=self._n_channels, format=pyaudio.paInt32
         )
 
     def available(self) -> int:
@@ -105,7 +101,8 @@ class Playback:
 
     def __init__(self, name: str, rate: int | None = None) -> None:
         self._name = name
-        self.period_s = 0.0 if is_card(find_device(name, "Output")) else SERVER_PERIOD_S
+        # A card tells its level to the sample. A sound server tells it to within a block.
+        self.period_s = 0.0 if is_card(find_device(name, "Output")) else 0.01
         self._open((rate,) if rate else RATES)
 
     def room(self) -> int:
@@ -122,9 +119,7 @@ class Playback:
         self._open((self.rate,))
 
     def _open(self, rates: tuple[int, ...]) -> None:
-        self._stream, self.rate = open_stream(
-            self._name, "Output", rates, self.period_s or BLOCK_S, channels=1, format=pyaudio.paInt16
-        )
+        self._stream, self.rate = open_stream(self._name, "Output", rates, 1, channels=1, format=pyaudio.paInt16)
         self.capacity = self.room()
 
 
