@@ -20,7 +20,7 @@ def largest_click(sound, rate):
 class Host:
     """Takes and gives a USB packet each millisecond of its own clock. It gives back what it took."""
 
-    rate, capacity, period_s, packet = 48_000, 1920, 0.0, 48
+    rate, capacity, period_s, packet = 48_000, 960, 0.0, 48
 
     def __init__(self, ppm=0):
         self.speed, self.listening = 1 + ppm * 1e-6, True
@@ -55,7 +55,7 @@ class Host:
 
 
 class SoundServer(Host):
-    period_s, packet = 0.01, 480
+    capacity, period_s, packet = 1920, 0.01, 480
 
 
 class SlowSoundServer(SoundServer):
@@ -128,7 +128,11 @@ def test_a_sound_server_that_keeps_a_longer_period_hears_everything():
     assert largest_click(heard, server.rate) < 1e-3
 
 
-@pytest.mark.parametrize("device", [Host, SoundServer])
+class DeepHost(Host):
+    capacity = 1920  # holds all that a stall of 40 ms leaves
+
+
+@pytest.mark.parametrize("device", [DeepHost, SoundServer])
 def test_a_stall_is_not_taken_for_drift(device):
     host = device()
     sender, times_s = Sender(host), np.arange(900) / 100 + 0.001
