@@ -54,6 +54,7 @@ lint: .venv/installed
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
 
 # CORPUS holds faces/train, speech/train and noise/train: see docs/training.md.
 models: .venv/installed

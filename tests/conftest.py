@@ -11,7 +11,7 @@ import soundfile
 from helpers import DURATION_S, Scene
 from lipbeam import Vision, load_model
 from lipbeam.audio.stft import RATE
-from lipbeam.io.video import VideoFile
+from lipbeam.media.video import VideoFile
 from lipbeam_tools.demo.face import talking_pictures, write_pictures
 from lipbeam_tools.demo.run import in_room
 from lipbeam_tools.demo.speech import neighbour_voice, talker_voice

@@ -9,7 +9,7 @@ import pytest
 
 from lipbeam import Engine
 from lipbeam.audio.stft import RATE
-from lipbeam.engine.messages import Cues, FaceCue
+from lipbeam.messages import Cues, FaceCue
 from lipbeam_tools.metrics import decibels, energy, si_sdr
 
 DURATION_S = 16

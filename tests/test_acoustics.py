@@ -4,8 +4,8 @@ from scipy import signal
 
 from helpers import level_db
 from lipbeam.audio.echo import without_echo
-from lipbeam.audio.mel import mel_edges_hz, mfccs
 from lipbeam.audio.stft import RATE
+from lipbeam.papers.mel import mel_edges_hz, mfccs
 from lipbeam_tools.metrics import si_sdr, sir
 from lipbeam_tools.simulation.room import Room, heard
 

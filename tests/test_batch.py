@@ -9,14 +9,15 @@ import lipbeam
 from helpers import level_db, run_engine
 from lipbeam.audio.finisher import Blend
 from lipbeam.audio.stft import RATE
-from lipbeam.engine.messages import Cues
-from lipbeam.separation.batch import offline, papers
-from lipbeam.separation.batch.demixing import block_covariances, projected_back, swapped
-from lipbeam.separation.batch.face import Track
-from lipbeam.separation.batch.gradient import off_diagonal_gradient, parra, shortened
-from lipbeam.separation.batch.ica import ica
-from lipbeam.separation.batch.permutation import ordered_by_silence
-from lipbeam.separation.batch.pham import pham
+from lipbeam.engine import offline
+from lipbeam.messages import Cues
+from lipbeam.papers import methods as papers
+from lipbeam.papers.demixing import block_covariances, projected_back, swapped
+from lipbeam.papers.face import Track
+from lipbeam.papers.gradient import off_diagonal_gradient, parra, shortened
+from lipbeam.papers.ica import ica
+from lipbeam.papers.permutation import ordered_by_silence
+from lipbeam.papers.pham import pham
 from lipbeam_tools.metrics import si_sdr
 from lipbeam_tools.reproduce.convergence import nine_taps
 from lipbeam_tools.reproduce.mixing import Experiment

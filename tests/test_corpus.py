@@ -10,10 +10,10 @@ from PIL import Image, ImageOps
 import lipbeam
 from helpers import SETTLED, level_db, run_engine, still_face
 from lipbeam.audio.stft import RATE
-from lipbeam.io.sound import SoundFile
-from lipbeam.io.video import VideoFile
-from lipbeam.vision.aam import lip_landmarks
-from lipbeam.vvad.detectors import DETECTORS
+from lipbeam.media.sound import SoundFile
+from lipbeam.media.video import VideoFile
+from lipbeam.papers.aam import lip_landmarks
+from lipbeam.papers.detectors import DETECTORS
 from lipbeam_tools.demo.face import write_pictures
 from lipbeam_tools.metrics import lost_percent, si_sdr
 from lipbeam_tools.roc import score_detector

@@ -11,8 +11,8 @@ from gpiozero.pins.mock import MockFactory, MockSPIDevice
 
 from fake_camera import EXPOSURE_US, fake_camera
 from lipbeam import LipbeamError
-from lipbeam.io import pi_camera
-from lipbeam.io.gadget import MUTE_LED, OFF_HOOK_LED, PHONE_MUTE, Telephony
+from lipbeam.devices import pi_camera
+from lipbeam.devices.gadget import MUTE_LED, OFF_HOOK_LED, PHONE_MUTE, Telephony
 from lipbeam.service.panel import Panel
 from lipbeam.service.profile import Profile
 from lipbeam.service.state import MuteSwitch

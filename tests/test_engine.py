@@ -15,8 +15,8 @@ from lipbeam.audio.finisher import Blend
 from lipbeam.audio.stft import RATE
 from lipbeam.engine.audio_path import State
 from lipbeam.engine.estimator import CHANGED, Estimator
-from lipbeam.engine.messages import Cues, FaceCue
-from lipbeam.separation.evidence import fading_weights, presence, synchrony_evidence
+from lipbeam.messages import Cues, FaceCue
+from lipbeam.speaking.evidence import fading_weights, presence, synchrony_evidence
 from lipbeam_tools.demo.run import in_room
 from lipbeam_tools.metrics import lost_percent, si_sdr
 from lipbeam_tools.simulation.room import Room, at_level, heard

@@ -18,9 +18,9 @@ import lipbeam
 from helpers import level_db, write_movie
 from lipbeam.audio.stft import RATE
 from lipbeam.cli import main
-from lipbeam.io.sound import SoundFile
-from lipbeam.io.video import VideoFile
-from lipbeam.vvad.detectors import DETECTORS
+from lipbeam.media.sound import SoundFile
+from lipbeam.media.video import VideoFile
+from lipbeam.papers.detectors import DETECTORS
 from lipbeam_tools.demo.face import talking_pictures
 from lipbeam_tools.metrics import si_sdr
 from lipbeam_tools.roc import Scores

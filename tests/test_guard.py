@@ -5,7 +5,7 @@ import pytest
 
 from lipbeam.audio.finisher import N_SIGNALS, REMAINDER, TALKER, Context
 from lipbeam.audio.guard import WordGuard
-from lipbeam.audio.postfilter_inputs import N_BINS
+from lipbeam.audio.stft import N_BINS
 
 LISTENING = Context(*[0.0] * len(Context._fields))._replace(
     face_seen=1, talker_by_lips=-4, remainder_by_lips=-4, worth_s=16

@@ -3,7 +3,8 @@ import re
 import pytest
 
 from lipbeam import Geometry, LipbeamError
-from lipbeam.service.editing import save_settings, use_model
+from lipbeam.commands.use import use_model
+from lipbeam.service.editing import save_settings
 from lipbeam.service.profile import load_profile
 from lipbeam.shipped import SHIPPED_MODEL, SHIPPED_POST_FILTER
 

@@ -5,7 +5,7 @@ import pytest
 from hmmlearn.hmm import GaussianHMM
 from sklearn.mixture import GaussianMixture
 
-from lipbeam.vvad.silence import SilenceModel, SilenceScorer
+from lipbeam.papers.silence import SilenceModel, SilenceScorer
 from lipbeam_tools.training.fitting import export_gmm, export_hmm, fit_hmm
 
 

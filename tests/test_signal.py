@@ -5,7 +5,7 @@ from scipy import linalg, signal
 from lipbeam.audio.convolver import Convolver
 from lipbeam.audio.stft import BLOCK, Stft, hann
 from lipbeam.separation.causal_fit import LOOK_AHEAD, first_microphone, fit_taps
-from lipbeam.separation.history import FRAME, N_BINS
+from lipbeam.separation.history import FRAME, N_LONG_BINS
 from lipbeam.separation.iva import talker_filter
 
 
@@ -45,7 +45,7 @@ def test_the_closed_form_matches_a_generalised_eigensolver(rng):
 def test_a_filter_within_the_look_ahead_is_fitted_exactly(rng):
     wanted = np.zeros((2, FRAME))
     wanted[:, :300] = rng.standard_normal((2, 300))
-    spectra = np.fft.rfft(np.roll(wanted, -LOOK_AHEAD, axis=1))[:, :N_BINS].astype(np.complex64)
-    covariance = np.float32([[1], [2], [0.6], [0]]).repeat(N_BINS, 1)
+    spectra = np.fft.rfft(np.roll(wanted, -LOOK_AHEAD, axis=1))[:, :N_LONG_BINS].astype(np.complex64)
+    covariance = np.float32([[1], [2], [0.6], [0]]).repeat(N_LONG_BINS, 1)
     taps = fit_taps(spectra, covariance, first_microphone(), n_steps=10)
     assert taps[:, :400] == pytest.approx(wanted[:, :400], abs=0.03)

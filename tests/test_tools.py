@@ -14,9 +14,9 @@ from helpers import run_engine, write_movie
 from lipbeam import load_model
 from lipbeam.audio.postfilter import PostFilter
 from lipbeam.audio.stft import RATE
-from lipbeam.io.sound import SoundFile
-from lipbeam.io.video import VideoFile
-from lipbeam.io.writers import write_video
+from lipbeam.media.sound import SoundFile
+from lipbeam.media.video import VideoFile
+from lipbeam.media.writers import write_video
 from lipbeam_tools.cli import main
 from lipbeam_tools.record import Prompt, record
 from lipbeam_tools.report import Report

@@ -4,7 +4,7 @@ from PIL import Image
 from scipy import ndimage
 
 from lipbeam import Geometry, Vision
-from lipbeam.vision.aam import aligned, lip_landmarks
+from lipbeam.papers.aam import aligned, lip_landmarks
 from lipbeam.vision.mouths import MouthReader
 from lipbeam.vision.warp import warp
 from lipbeam_tools.demo.face import Puppet

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from lipbeam.engine.vision import Vision
     from lipbeam.jobs.extract import extract
     from lipbeam.jobs.vad import detect_speech
-    from lipbeam.model import load_model
+    from lipbeam.papers.model import load_model
 
 __all__ = ["Engine", "Geometry", "LipbeamError", "Vision", "detect_speech", "extract", "load_model"]
 
@@ -25,7 +25,7 @@ _HOMES = {
     "Vision": "engine.vision",
     "detect_speech": "jobs.vad",
     "extract": "jobs.extract",
-    "load_model": "model",
+    "load_model": "papers.model",
 }
 
 

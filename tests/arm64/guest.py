@@ -46,7 +46,7 @@ def first_boot():
     plug_in()
     report("descriptors", Path("/sys/bus/usb/devices/1-1/descriptors").read_bytes().hex())
     report("host cards", shell("aplay -l; arecord -l; cat /sys/class/hidraw/*/device/uevent"))
-    gains = "/opt/lipbeam/current/venv/bin/python -Bc 'from lipbeam.io.gadget import *; print(*HostControls(\"hw:UAC2Gadget\").gains())'"  # noqa: E501
+    gains = "/opt/lipbeam/current/venv/bin/python -Bc 'from lipbeam.devices.gadget import *; print(*HostControls(\"hw:UAC2Gadget\").gains())'"  # noqa: E501
     shell("amixer -c speakerphone set PCM -- -20dB; amixer -c speakerphone set Mic nocap")
     report("gains", shell(gains))
     report("the host's switch mutes", soon(lambda: status()["muted"]))

@@ -16,10 +16,10 @@ from av.container import InputContainer
 
 from lipbeam.audio.stft import RATE
 from lipbeam.errors import LipbeamError
-from lipbeam.io.output import whole_or_nothing
-from lipbeam.io.sound import SoundFile
-from lipbeam.io.video import USUAL_FRAME_RATE, VideoFile
-from lipbeam.io.writers import add_h264, encoded_packets, write_video
+from lipbeam.media.output import whole_or_nothing
+from lipbeam.media.sound import SoundFile
+from lipbeam.media.video import USUAL_FRAME_RATE, VideoFile
+from lipbeam.media.writers import add_h264, encoded_packets, write_video
 from lipbeam.vision.tracker import FaceTracker
 from lipbeam_tools.training.labels import speech_by_level
 

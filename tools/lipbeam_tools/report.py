@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 from matplotlib.figure import Figure
 
-from lipbeam.io.output import whole_or_nothing
+from lipbeam.media.output import whole_or_nothing
 
 STYLE = """
 body { font: 15px/1.4 sans-serif; max-width: 72em; margin: 2em auto; padding: 0 1em }

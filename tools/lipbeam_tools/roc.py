@@ -7,8 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from lipbeam.kernel import Bool, Float64
-from lipbeam.vvad.detectors import Detector
-from lipbeam.vvad.silence import Threshold
+from lipbeam.vvad.detector import Detector, Threshold
 from lipbeam_tools.training.clips import Clip
 from lipbeam_tools.training.labels import runs
 

@@ -3,10 +3,9 @@
 import numpy as np
 from scipy import fft
 
-from lipbeam.audio.stft import BLOCK
+from lipbeam.audio.stft import BLOCK, N_BINS
 from lipbeam.kernel import Complex64, Float32, kernel
 
-N_BINS = BLOCK + 1
 FADE_IN = np.linspace(0, 1, BLOCK, dtype=np.float32)
 
 

@@ -10,9 +10,9 @@ from collections import deque
 import numpy as np
 from scipy import fft
 
-from lipbeam.audio.convolver import N_BINS, BlockSpectra
+from lipbeam.audio.convolver import BlockSpectra
 from lipbeam.audio.echo_delay import MAX_DELAY, DelayFinder
-from lipbeam.audio.stft import BLOCK
+from lipbeam.audio.stft import BLOCK, N_BINS
 from lipbeam.kernel import Complex64, Float32, kernel
 
 N_PARTITIONS = 32  # 320 ms

@@ -1,6 +1,5 @@
 """The last stage of the audio path: what it is given, and its plainest form."""
 
-import math
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -41,11 +40,6 @@ class Finisher(Protocol):
 
     def __call__(self, signals: Float32, context: Context) -> Float32:
         """(N_SIGNALS, BLOCK) -> (BLOCK,)"""
-
-
-def either_fits(first: float, second: float) -> float:
-    """From each output's evidence, the probability that one of them is the talker's. In doubt, it leans to yes."""
-    return (1 + math.tanh(max(first, second) + 1.5)) / 2
 
 
 def approach(share: float, wanted: float) -> float:

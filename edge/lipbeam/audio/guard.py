@@ -6,9 +6,11 @@ falls below a floor, and so costs nothing where the network has found the talker
 
 import numpy as np
 
-from lipbeam.audio.finisher import REMAINDER, TALKER, Context, either_fits
-from lipbeam.audio.postfilter_inputs import N_BINS, power
+from lipbeam.audio.finisher import REMAINDER, TALKER, Context
+from lipbeam.audio.postfilter_inputs import power
+from lipbeam.audio.stft import N_BINS
 from lipbeam.kernel import Complex64, Float32, kernel
+from lipbeam.messages import either_fits
 
 EDGES = (0, N_BINS // 2, N_BINS)  # an "s" has the upper half to itself
 FLOOR = 0.45  # of a loud sound in the beam: higher loses fewer words, and lets more of the room through with them

@@ -10,8 +10,8 @@ from scipy import fft
 
 from lipbeam.audio.finisher import N_SIGNALS, REMAINDER, TALKER, Context, approach
 from lipbeam.audio.guard import WordGuard
-from lipbeam.audio.postfilter_inputs import N_BINS, STFT, NetworkInputs
-from lipbeam.audio.stft import BLOCK
+from lipbeam.audio.postfilter_inputs import STFT, NetworkInputs
+from lipbeam.audio.stft import BLOCK, N_BINS
 from lipbeam.errors import LipbeamError
 from lipbeam.kernel import Complex64, Float32, kernel
 from lipbeam.shipped import MAX_MODEL_BYTES, SHIPPED_POST_FILTER

@@ -5,11 +5,10 @@ import math
 import numpy as np
 
 from lipbeam.audio.finisher import ECHO, FAR_END, REMAINDER, SECOND_MIC, TALKER, Context
-from lipbeam.audio.stft import BLOCK, RATE, Stft, hann
+from lipbeam.audio.stft import BLOCK, N_BINS, RATE, Stft, hann
 from lipbeam.kernel import Complex64, Float32, kernel
 
 STFT = Stft(np.sqrt(hann(2 * BLOCK)), BLOCK)
-N_BINS = BLOCK + 1
 N_FEATURES = 16
 N_CONTEXT = len(Context._fields)
 LEAD = Context._fields.index("lead_s")

@@ -7,6 +7,7 @@ from lipbeam.kernel import Complex64, Float32
 
 RATE = 16_000  # of everything inside the engine
 BLOCK = RATE // 100  # the audio path works on 10 ms at a time
+N_BINS = BLOCK + 1  # in the spectrum of two blocks
 
 
 def hann(n_samples: int) -> Float32:

@@ -8,14 +8,14 @@ import numpy as np
 from lipbeam.audio.resampler import Resampler
 from lipbeam.audio.stft import RATE
 from lipbeam.check.session import Session
+from lipbeam.devices.sound_card import Capture
 from lipbeam.engine.vision import Vision
 from lipbeam.errors import LipbeamError
 from lipbeam.geometry import Geometry
-from lipbeam.io.sound_card import Capture
 from lipbeam.kernel import Float32
-from lipbeam.model import Model
 from lipbeam.service.camera import camera_frames
 from lipbeam.service.profile import Profile
+from lipbeam.vvad.detector import LipModel
 
 PATIENCE_S = 5
 RULER = Geometry(0.1, 90)  # through this, the tangent of a face's bearing is its position in the picture
@@ -39,8 +39,8 @@ def listen(profile: Profile, duration_s: float, session: Session) -> None:
     session.origin_s = first.min()
 
 
-def look(profile: Profile, model: Model, duration_s: float, session: Session) -> None:
-    vision, start_s = Vision(model, profile.vad, RULER, profile.face or "largest"), time.monotonic()
+def look(profile: Profile, model: LipModel, duration_s: float, session: Session) -> None:
+    vision, start_s = Vision(model, RULER, profile.face or "largest"), time.monotonic()
     try:
         for time_s, picture in camera_frames(profile, start_s):
             cpu_s = time.thread_time()
@@ -55,7 +55,7 @@ def look(profile: Profile, model: Model, duration_s: float, session: Session) ->
         session.camera_fault = str(error)
 
 
-def record_session(profile: Profile, model: Model, duration_s: float) -> Session:
+def record_session(profile: Profile, model: LipModel, duration_s: float) -> Session:
     """A device that hangs is left behind in its thread."""
     session, deadline_s = Session(), time.monotonic() + 1.1 * duration_s + PATIENCE_S
     threads = (

@@ -13,34 +13,32 @@ from lipbeam.check.record import record_session
 from lipbeam.check.session import Session
 from lipbeam.engine.vision import Vision
 from lipbeam.errors import LipbeamError
-from lipbeam.model import load_model
 from lipbeam.service.editing import save_settings
 from lipbeam.service.profile import Profile
 from lipbeam.service.warm import warm_audio, warm_estimator, warm_vision
+from lipbeam.vvad.detector import LipModel
 
 CHECK_S, CALIBRATION_S = 10, 20
 
 
-def ask(profile: Profile, duration_s: int, request: str) -> Session:
-    model = load_model(profile.model)
-    warm_vision(profile, model)
+def ask(profile: Profile, model: LipModel, duration_s: int, request: str) -> Session:
+    warm_vision(model)
     print(f"Recording for {duration_s} seconds. {request}", file=sys.stderr)
     return record_session(profile, model, duration_s)
 
 
-def check_software(profile: Profile) -> None:
+def check_software(profile: Profile, model: LipModel) -> None:
     """All that can be checked with no device. It also fills the cache of compiled kernels."""
-    model = load_model(profile.model)
     warm_audio(profile)
     warm_estimator()
-    warm_vision(profile, model)
-    Vision(model, profile.vad)(np.zeros((48, 64, 3), np.uint8), 0.0)
+    warm_vision(model)
+    Vision(model)(np.zeros((48, 64, 3), np.uint8), 0.0)
     print("The profile, the models and the kernels all load.")
 
 
-def check(profile: Profile, as_json: bool) -> None:
+def check(profile: Profile, model: LipModel, as_json: bool) -> None:
     load = audio_load(profile)
-    session = ask(profile, CHECK_S, "From one side of the camera's view, count aloud to ten; then keep quiet.")
+    session = ask(profile, model, CHECK_S, "From one side of the camera's view, count aloud to ten; then keep quiet.")
     findings = [*of_microphones(session, profile), *of_camera(session), *of_speed(session, load)]
     if as_json:
         loudness = session.sound[0].reshape(-1, BLOCK).std(1).tolist()
@@ -52,8 +50,10 @@ def check(profile: Profile, as_json: bool) -> None:
         raise LipbeamError(f"{n_faults} fault(s) found.")
 
 
-def calibrate(profile: Profile, path: Path) -> None:
-    session = ask(profile, CALIBRATION_S, "Keep talking while you move slowly from one side of the view to the other.")
+def calibrate(profile: Profile, model: LipModel, path: Path) -> None:
+    session = ask(
+        profile, model, CALIBRATION_S, "Keep talking while you move slowly from one side of the view to the other."
+    )
     if fault := session.sound_fault or session.camera_fault:
         raise LipbeamError(fault)
     geometry, swapped = fit_geometry(sightings(session), profile.geometry)

@@ -9,9 +9,9 @@ from lipbeam.audio.convolver import Convolver, Delay
 from lipbeam.audio.echo import EchoCanceller
 from lipbeam.audio.finisher import N_SIGNALS, REMAINDER, SECOND_MIC, TALKER, Context, Finisher
 from lipbeam.audio.stft import BLOCK
-from lipbeam.engine.messages import Beam, Cues, FaceCue
 from lipbeam.geometry import Geometry
 from lipbeam.kernel import Float32
+from lipbeam.messages import Beam, Cues, FaceCue
 from lipbeam.separation.causal_fit import LOOK_AHEAD, N_TAPS, first_microphone
 
 CUE_LIFE_BLOCKS = 30  # cues older than this mean that the camera has failed

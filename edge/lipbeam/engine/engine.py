@@ -11,10 +11,10 @@ from lipbeam.audio.postfilter import PostFilter
 from lipbeam.audio.stft import BLOCK, RATE
 from lipbeam.engine.audio_path import AudioPath, State
 from lipbeam.engine.estimator import Estimator
-from lipbeam.engine.messages import Beam, Cues
 from lipbeam.errors import LipbeamError
 from lipbeam.geometry import Geometry
 from lipbeam.kernel import Float32
+from lipbeam.messages import Beam, Cues
 
 CUE_DELAY_S = 0.08
 BEAM_DELAY_S = 0.10

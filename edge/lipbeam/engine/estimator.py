@@ -3,17 +3,16 @@
 import numpy as np
 
 from lipbeam.audio.stft import RATE
-from lipbeam.engine.messages import Beam, Cues
 from lipbeam.geometry import Geometry
 from lipbeam.kernel import Float32
+from lipbeam.messages import MAX_FACES, Beam, Cues
 from lipbeam.separation.causal_fit import first_microphone, fit_taps
-from lipbeam.separation.change import N_RECENT, is_lull, misfit
-from lipbeam.separation.choice import TalkerChoice
-from lipbeam.separation.evidence import STEP
 from lipbeam.separation.history import HOP, History
 from lipbeam.separation.iva import Separator
-from lipbeam.separation.lips import Lips
-from lipbeam.vision.tracker import MAX_FACES
+from lipbeam.speaking.change import N_RECENT, is_lull, misfit
+from lipbeam.speaking.choice import TalkerChoice
+from lipbeam.speaking.evidence import STEP
+from lipbeam.speaking.lips import Lips
 
 # The more sound a beam rests on, the less a hop can add: one update for each hop, then for every second, and so on.
 WORTH_PER_HOP_S, MAX_HOPS_PER_UPDATE = 4.5, 4

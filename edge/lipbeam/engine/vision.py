@@ -3,15 +3,13 @@
 import math
 from collections.abc import Callable
 
-from lipbeam.engine.messages import Cues, FaceCue
 from lipbeam.errors import LipbeamError
 from lipbeam.geometry import Geometry
 from lipbeam.kernel import Picture
-from lipbeam.model import Model
+from lipbeam.messages import MAX_FACES, Cues, FaceCue
 from lipbeam.vision.mouth import Mouth
 from lipbeam.vision.mouths import MouthReader, Sighting
-from lipbeam.vision.tracker import MAX_FACES
-from lipbeam.vvad.detectors import Detector, detector_maker
+from lipbeam.vvad.detector import Detector, LipModel
 
 MIN_WIDTH_SHARE = 0.5  # of the nearest face's: a smaller one is a passer-by
 MEMORY_S = 3.0  # for so long the nearest face still counts when it is lost, so a passer-by cannot take its turn
@@ -33,8 +31,7 @@ class Seat:
 class Vision:
     def __init__(
         self,
-        model: Model,
-        vad: str | None = None,
+        model: LipModel,
         geometry: Geometry | None = None,
         face: str | None = None,
         on_mouth: Callable[[float, int, float, Mouth], None] | None = None,
@@ -42,7 +39,7 @@ class Vision:
         """`on_mouth` is told the time, seat, speech probability and mouth of each face that may be heard."""
         if face is not None and face not in PICKS:
             raise LipbeamError(f"{face!r} does not pick a face; choose from {', '.join(PICKS)}.")
-        self._model, self._make_detector = model, detector_maker(vad)
+        self._model = model
         self._geometry, self._pick = geometry, PICKS[face] if face else None
         self._reader, self._on_mouth = MouthReader(), on_mouth
         self._seats: dict[int, Seat] = {}
@@ -78,7 +75,7 @@ class Vision:
             if face.identity not in numbers:
                 empty = [number for number in range(MAX_FACES) if number not in numbers.values()]
                 numbers[face.identity] = min(empty, key=lambda number: self._gap(number, sighting))
-                self._seats[numbers[face.identity]] = Seat(sighting, self._make_detector(self._model))
+                self._seats[numbers[face.identity]] = Seat(sighting, self._model.detector())
             seat = self._seats[numbers[face.identity]]
             seat.box, seat.seen_s = face.box, time_s
         return numbers

@@ -9,9 +9,6 @@ from lipbeam.audio.postfilter import PostFilter
 from lipbeam.engine.vision import Vision
 from lipbeam.errors import LipbeamError
 from lipbeam.geometry import Geometry
-from lipbeam.io.output import whole_or_nothing
-from lipbeam.io.sound import SoundFile
-from lipbeam.io.writers import SOUND_SUFFIXES, VIDEO_SUFFIXES, write_sound, write_video
 from lipbeam.jobs.methods import (
     MAX_BATCH_S,
     METHODS,
@@ -26,8 +23,12 @@ from lipbeam.jobs.plot import Plot
 from lipbeam.jobs.recording import Recording
 from lipbeam.jobs.vad import File
 from lipbeam.kernel import Float32
-from lipbeam.model import load_model
-from lipbeam.separation.batch import papers
+from lipbeam.media.output import whole_or_nothing
+from lipbeam.media.sound import SoundFile
+from lipbeam.media.writers import SOUND_SUFFIXES, VIDEO_SUFFIXES, write_sound, write_video
+from lipbeam.papers import methods as papers
+from lipbeam.papers.detectors import with_detector
+from lipbeam.papers.model import load_model
 
 
 def check_choices(out: Path, method: str, scale: str | None) -> None:
@@ -84,7 +85,7 @@ def extract(
         check_length(recording.microphones.file, method)
         arrays = load_model(model)
         log = MouthLog(arrays) if method in papers.METHODS else None
-        pieces = recording.pieces(Vision(arrays, vad, geometry, face, log), progress)
+        pieces = recording.pieces(Vision(with_detector(arrays, vad), geometry, face, log), progress)
         if picture:
             pieces = picture.watch_input(pieces)
         if log:

@@ -7,16 +7,17 @@ import numpy as np
 
 from lipbeam.audio.echo import without_echo
 from lipbeam.audio.finisher import Finisher
+from lipbeam.engine import offline
 from lipbeam.engine.engine import Engine
-from lipbeam.engine.messages import Cues
 from lipbeam.geometry import Geometry
 from lipbeam.jobs.recording import Piece
 from lipbeam.kernel import Float32
-from lipbeam.model import Model
-from lipbeam.separation.batch import offline, papers
-from lipbeam.separation.batch.face import FaceRecord, Track
+from lipbeam.messages import Cues
+from lipbeam.papers import methods as papers
+from lipbeam.papers.face import FaceRecord, Track
+from lipbeam.papers.features import lip_size
+from lipbeam.papers.model import Model
 from lipbeam.vision.mouth import Mouth
-from lipbeam.vvad.features import lip_size
 
 STREAMING_METHODS = ("live", "linear")
 METHODS = (*STREAMING_METHODS, "offline", *papers.METHODS)

@@ -7,14 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from lipbeam.audio.stft import RATE
-from lipbeam.engine.messages import Cues
 from lipbeam.engine.vision import Vision
-from lipbeam.io.microphones import Microphones
-from lipbeam.io.sound import SoundFile, resampled
-from lipbeam.io.video import VideoFile
 from lipbeam.jobs.progress import advance, progress_bar
 from lipbeam.jobs.vad import no_face
 from lipbeam.kernel import Float32
+from lipbeam.media.microphones import Microphones
+from lipbeam.media.sound import SoundFile, resampled
+from lipbeam.media.video import VideoFile
+from lipbeam.messages import Cues
 
 
 class Piece(NamedTuple):
@@ -50,7 +50,7 @@ class Recording:
         frames = self.video.frames(self.origin_s)
         frame, n_samples, face_seen = next(frames, None), 0, False
         with progress_bar(self.microphones.file.path, self.microphones.file.duration_s, progress) as bar:
-            for sound in self.microphones.pieces():
+            for sound in self.microphones.pieces(RATE):
                 n_samples += len(sound)
                 seen = []
                 while frame and frame[0] < n_samples / RATE:

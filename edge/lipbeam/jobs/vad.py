@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 from lipbeam.engine.vision import Vision
 from lipbeam.errors import LipbeamError
-from lipbeam.io.output import whole_or_nothing
-from lipbeam.io.video import VideoFile
 from lipbeam.jobs.progress import advance, progress_bar
-from lipbeam.model import load_model
+from lipbeam.media.output import whole_or_nothing
+from lipbeam.media.video import VideoFile
+from lipbeam.papers.detectors import with_detector
+from lipbeam.papers.model import load_model
 
 File = str | PathLike[str]
 
@@ -35,7 +36,7 @@ def detect_speech(
     progress: bool = False,
 ) -> Iterator[Frame]:
     """One row for each frame, from that frame and earlier ones. Raises at the end if no frame had a face."""
-    source, vision = VideoFile(Path(video)), Vision(load_model(model), vad, face=face)
+    source, vision = VideoFile(Path(video)), Vision(with_detector(load_model(model), vad), face=face)
     speeches: list[float] = []
     face_seen = False
     with progress_bar(source.path, source.duration_s, progress) as bar:

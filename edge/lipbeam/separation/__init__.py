@@ -1,1 +1,1 @@
-"""Blind source separation, and the choice of the output that belongs to the face."""
+"""Blind source separation, and the filter that applies it with little delay."""

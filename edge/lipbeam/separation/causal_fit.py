@@ -5,13 +5,13 @@ from scipy import fft, ndimage
 
 from lipbeam.kernel import Complex64, Float32
 from lipbeam.separation.hermitian import correlate, inverse, loaded
-from lipbeam.separation.history import FRAME, N_BINS
+from lipbeam.separation.history import FRAME, N_LONG_BINS
 
 LOOK_AHEAD = 192  # 12 ms: what the post-filter's 20 ms frames leave of 32
 N_TAPS = 4000
 LOADING = 1e-4  # keeps the taps small where the microphones hear the same
 EMPTY_BAND_POWER = 1e-4  # of the mean: resampled sound has bands with nothing in them, which would stall the search
-DELAY = np.exp(-2j * np.pi * np.arange(N_BINS) * LOOK_AHEAD / FRAME).astype(np.complex64)
+DELAY = np.exp(-2j * np.pi * np.arange(N_LONG_BINS) * LOOK_AHEAD / FRAME).astype(np.complex64)
 
 
 def first_microphone(look_ahead: int = LOOK_AHEAD, n_taps: int = N_TAPS) -> Float32:
@@ -27,7 +27,7 @@ def to_taps(spectra: Complex64) -> Float32:
 
 def multiply(stack: Float32, taps: Float32) -> Float32:
     """By the block-Toeplitz matrix whose spectrum is `stack`."""
-    return to_taps(correlate(stack, np.ascontiguousarray(fft.rfft(taps, FRAME)[:, :N_BINS])))
+    return to_taps(correlate(stack, np.ascontiguousarray(fft.rfft(taps, FRAME)[:, :N_LONG_BINS])))
 
 
 def fit_taps(wanted: Complex64, covariance: Float32, start: Float32, n_steps: int) -> Float32:

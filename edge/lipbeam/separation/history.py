@@ -9,10 +9,10 @@ from lipbeam.kernel import Float32
 
 FRAME = 8192  # must outlast most of a room's reverberation: 4096 separates 2 dB less
 HOP = FRAME // 4
-N_BINS = FRAME // 2  # without the top bin, so that bands divide them evenly
+N_LONG_BINS = FRAME // 2  # without the top bin, so that bands divide them evenly
 N_FRAMES = 188  # 24 s: more is more exact in a still room, and costs time and memory in proportion
 FADE_S = 30.0
-FREQUENCIES_HZ = np.arange(N_BINS, dtype=np.float32) * RATE / FRAME
+FREQUENCIES_HZ = np.arange(N_LONG_BINS, dtype=np.float32) * RATE / FRAME
 
 
 class History:
@@ -22,14 +22,14 @@ class History:
         self._fade = math.exp(-HOP / RATE / fade_s)
         self._stft = Stft(hann(FRAME), HOP)
         self._samples = np.zeros((2, FRAME), np.float32)
-        self._spectra = np.zeros((n_frames, 4, N_BINS), np.float32)
+        self._spectra = np.zeros((n_frames, 4, N_LONG_BINS), np.float32)
         self._weights = np.zeros(n_frames, np.float32)
         self.n_added = 0
 
     def add(self, hop: Float32) -> None:
         """hop: (2, HOP), the newest samples"""
         self._samples = np.concatenate([self._samples[:, HOP:], hop], axis=1)
-        spectrum = self._stft.spectrum(self._samples)[:, :N_BINS]
+        spectrum = self._stft.spectrum(self._samples)[:, :N_LONG_BINS]
         row = self.n_added % len(self._weights)
         self._spectra[row, ::2], self._spectra[row, 1::2] = spectrum.real, spectrum.imag
         self._weights *= self._fade
@@ -42,7 +42,7 @@ class History:
 
     @property
     def spectra(self) -> Float32:
-        """(n_frames, 4, N_BINS): the real and imaginary parts of one microphone, then of the other."""
+        """(n_frames, 4, N_LONG_BINS): the real and imaginary parts of one microphone, then of the other."""
         return self._spectra[: self.n_added]
 
     @property

@@ -13,7 +13,7 @@ from scipy import ndimage
 
 from lipbeam.kernel import Bool, Complex64, Float32, Float64, kernel
 from lipbeam.separation.hermitian import loaded, normalised, output_power
-from lipbeam.separation.history import N_BINS, History
+from lipbeam.separation.history import N_LONG_BINS, History
 from lipbeam.separation.passes import N_BANDS, N_BROAD, band_powers, refined_covariances, tied_covariances
 
 N_REFINEMENTS = 2
@@ -79,9 +79,9 @@ class Separator:
     """
 
     def __init__(self) -> None:
-        self.talker = self._tied = np.zeros((2, N_BINS), np.complex64)
-        self.covariance = np.zeros((4, N_BINS), np.float32)  # of the microphones
-        self.sources = np.zeros((2, 4, N_BINS), np.float32)  # the normalised covariance behind each output
+        self.talker = self._tied = np.zeros((2, N_LONG_BINS), np.complex64)
+        self.covariance = np.zeros((4, N_LONG_BINS), np.float32)  # of the microphones
+        self.sources = np.zeros((2, 4, N_LONG_BINS), np.float32)  # the normalised covariance behind each output
 
     def swap(self) -> None:
         self._tied, self.talker = remainder_of(self._tied), remainder_of(self.talker)

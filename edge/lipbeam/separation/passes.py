@@ -3,10 +3,10 @@
 import numpy as np
 
 from lipbeam.kernel import Complex64, Float32, kernel
-from lipbeam.separation.history import N_BINS
+from lipbeam.separation.history import N_LONG_BINS
 
 BAND_BINS = 16  # 31 Hz: narrow enough to follow harmonics, wide enough to average out the phase
-N_BANDS = N_BINS // BAND_BINS
+N_BANDS = N_LONG_BINS // BAND_BINS
 N_BROAD = N_BANDS * 3 // 4  # the bands up to 6 kHz; above that is mostly the microphones' own noise
 POWER_FLOOR = 1e-3  # of an output's mean: bounds the weight of its pauses
 BROAD_SHARE = 0.02  # of the whole spectrum's power in a band's variance, when refining
@@ -29,11 +29,11 @@ def planes(filters: Complex64) -> Float32:
 
 @kernel
 def frame_powers(frame: Float32, talker: Float32, scales: Float32, scratch: Float32, out: Float32) -> None:
-    """out: (2, N_BANDS), each output's power, with each bin multiplied by its (2, N_BINS) scale."""
+    """out: (2, N_BANDS), each output's power, with each bin multiplied by its (2, N_LONG_BINS) scale."""
     separate(frame, talker, scratch)
     for k in range(2):
         real, imaginary, scale = scratch[2 * k], scratch[2 * k + 1], scales[k]
-        for f in range(N_BINS):
+        for f in range(N_LONG_BINS):
             real[f] = (real[f] ** 2 + imaginary[f] ** 2) * scale[f]
         for band in range(N_BANDS):
             total = np.float32(0)
@@ -45,7 +45,7 @@ def frame_powers(frame: Float32, talker: Float32, scales: Float32, scratch: Floa
 @kernel
 def band_powers(spectra: Float32, talker: Complex64, scales: Float32) -> Float32:
     """`frame_powers` of every frame: (n_frames, 2, N_BANDS)"""
-    out, scratch = np.empty((len(spectra), 2, N_BANDS), np.float32), np.empty((4, N_BINS), np.float32)
+    out, scratch = np.empty((len(spectra), 2, N_BANDS), np.float32), np.empty((4, N_LONG_BINS), np.float32)
     talker_planes = planes(talker)
     for t in range(len(spectra)):
         frame_powers(spectra[t], talker_planes, scales, scratch, out[t])
@@ -55,13 +55,13 @@ def band_powers(spectra: Float32, talker: Complex64, scales: Float32) -> Float32
 @kernel
 def add_products(weights: Float32, a: Float32, b: Float32, sign: float, c: Float32, d: Float32, out: Float32) -> None:
     """out += weights (a b + sign c d). One loop over all four rows takes nearly three times as long."""
-    for f in range(N_BINS):
+    for f in range(N_LONG_BINS):
         out[f] += weights[f] * (a[f] * b[f] + np.float32(sign) * c[f] * d[f])
 
 
 @kernel
 def add_covariances(frame: Float32, weights: Float32, per_bin: Float32, out: Float32) -> None:
-    """Add one frame's x x^H to several (4, N_BINS) sums, each under its own (N_BANDS,) weights."""
+    """Add one frame's x x^H to several (4, N_LONG_BINS) sums, each under its own (N_BANDS,) weights."""
     a, b, c, d = frame[0], frame[1], frame[2], frame[3]
     for k in range(len(out)):
         for band in range(N_BANDS):
@@ -76,8 +76,8 @@ def add_covariances(frame: Float32, weights: Float32, per_bin: Float32, out: Flo
 
 @kernel
 def tied_covariances(spectra: Float32, weights: Float32) -> Float32:
-    """Sum x x^H over time under (n_frames, n_sets) weights: (n_sets, 4, N_BINS)"""
-    out, per_bin = np.zeros((weights.shape[1], 4, N_BINS), np.float32), np.empty(N_BINS, np.float32)
+    """Sum x x^H over time under (n_frames, n_sets) weights: (n_sets, 4, N_LONG_BINS)"""
+    out, per_bin = np.zeros((weights.shape[1], 4, N_LONG_BINS), np.float32), np.empty(N_LONG_BINS, np.float32)
     per_band = np.empty((len(out), N_BANDS), np.float32)
     for t in range(len(spectra)):
         for k in range(len(out)):
@@ -89,7 +89,7 @@ def tied_covariances(spectra: Float32, weights: Float32) -> Float32:
 @kernel
 def refined_covariances(spectra: Float32, talker: Complex64, scales: Float32, emphasis: Float32) -> Float32:
     """Likewise, with each band's weight divided by the output's power there. One pass: the history outgrows caches."""
-    out, scratch = np.zeros((2, 4, N_BINS), np.float32), np.empty((4, N_BINS), np.float32)
+    out, scratch = np.zeros((2, 4, N_LONG_BINS), np.float32), np.empty((4, N_LONG_BINS), np.float32)
     per_band, talker_planes = np.empty((2, N_BANDS), np.float32), planes(talker)
     for t in range(len(spectra)):
         frame_powers(spectra[t], talker_planes, scales, scratch, per_band)

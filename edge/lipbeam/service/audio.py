@@ -12,11 +12,11 @@ from lipbeam.audio.level import LevelControl
 from lipbeam.audio.postfilter import PostFilter
 from lipbeam.audio.resampler import Resampler
 from lipbeam.audio.stft import BLOCK, RATE
+from lipbeam.devices.sound_card import Capture, Playback
 from lipbeam.engine.audio_path import AudioPath, State
 from lipbeam.engine.engine import CUE_DELAY_S
-from lipbeam.engine.messages import Cues
-from lipbeam.io.sound_card import Capture, Playback
 from lipbeam.kernel import Float32
+from lipbeam.messages import Cues
 from lipbeam.service.wiring import METER_RATE, N_TIME_BINS, STATES, TIME_BIN_S, Heard, Wiring
 
 MAX_AGE_S = 0.08  # a block that is older would only delay the call

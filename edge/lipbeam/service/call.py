@@ -9,8 +9,8 @@ from lipbeam.audio.bridge import Receiver, Sender
 from lipbeam.audio.postfilter import PostFilter
 from lipbeam.audio.resampler import HALF_WIDTH
 from lipbeam.audio.stft import BLOCK, RATE
-from lipbeam.io.gadget import HostControls
-from lipbeam.io.sound_card import Capture, Playback
+from lipbeam.devices.gadget import HostControls
+from lipbeam.devices.sound_card import Capture, Playback
 from lipbeam.separation.causal_fit import LOOK_AHEAD
 from lipbeam.service.wiring import METER_RATE, Wiring
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from lipbeam.engine.vision import Vision
 from lipbeam.kernel import Picture
-from lipbeam.model import Model
 from lipbeam.service.profile import Profile
 from lipbeam.service.wiring import VIEW_SIDE, View, Wiring
+from lipbeam.vvad.detector import LipModel
 
 
 def is_pi_camera(profile: Profile) -> bool:
@@ -26,11 +26,11 @@ def camera_frames(profile: Profile, origin_s: float) -> Iterator[tuple[float, Pi
     """On the monotonic clock. Each kind of camera loads only its own library."""
     frames: Iterator[tuple[float, Picture | None]]
     if is_pi_camera(profile):
-        from lipbeam.io.pi_camera import pi_frames
+        from lipbeam.devices.pi_camera import pi_frames
 
         frames = pi_frames(profile.width, profile.fps)
     else:
-        from lipbeam.io.webcam import played_frames, webcam_frames
+        from lipbeam.devices.webcam import played_frames, webcam_frames
 
         if is_file_camera(profile):
             frames = played_frames(Path(profile.camera), origin_s)
@@ -47,9 +47,9 @@ def show(picture: Picture, view: View) -> None:
     view.height, view.width = small.shape[:2]
 
 
-def run_vision(wiring: Wiring, model: Model) -> Iterator[None]:
+def run_vision(wiring: Wiring, model: LipModel) -> Iterator[None]:
     profile, meters = wiring.profile, wiring.meters
-    vision = Vision(model, profile.vad, profile.geometry, profile.face)
+    vision = Vision(model, profile.geometry, profile.face)
     while is_file_camera(profile) and not 0 < meters.origin_s < time.monotonic() + 0.2:
         time.sleep(0.02)
         yield

@@ -7,7 +7,7 @@ import numpy as np
 
 from lipbeam.audio.stft import BLOCK, RATE
 from lipbeam.engine.estimator import Estimator
-from lipbeam.engine.messages import Cues
+from lipbeam.messages import Cues
 from lipbeam.service.wiring import Wiring
 
 NAP_S = 0.04  # waking for every block would cost more than the work

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 import gpiozero
 
+from lipbeam.devices.gadget import Telephony
+from lipbeam.devices.lights import ColourLeds, Light, PlainLeds
 from lipbeam.engine.audio_path import State
 from lipbeam.errors import LipbeamError
-from lipbeam.io.gadget import Telephony
-from lipbeam.io.lights import ColourLeds, Light, PlainLeds
 from lipbeam.service.wiring import STATES, Wiring
 
 PERIOD_S = 0.02  # longer than a contact bounces, and shorter than any press

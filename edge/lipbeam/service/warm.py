@@ -1,12 +1,9 @@
 """Load or compile every kernel that the parts use, so that none of them stalls on its first call."""
 
 import itertools
-import sys
 from collections.abc import Callable
-from pathlib import Path
-from pickle import UnpicklingError
+from typing import TYPE_CHECKING
 
-import numba
 import numpy as np
 
 from lipbeam.audio.level import LevelControl
@@ -15,13 +12,14 @@ from lipbeam.audio.resampler import Resampler
 from lipbeam.audio.stft import BLOCK, RATE
 from lipbeam.engine.audio_path import AudioPath
 from lipbeam.engine.estimator import Estimator
-from lipbeam.engine.messages import Cues, FaceCue
 from lipbeam.geometry import Geometry
-from lipbeam.model import Model
-from lipbeam.separation.change import N_RECENT
+from lipbeam.messages import Cues, FaceCue
 from lipbeam.separation.history import HOP
 from lipbeam.service.profile import Profile
-from lipbeam.shipped import PACKAGE
+from lipbeam.speaking.change import N_RECENT
+
+if TYPE_CHECKING:  # vision is loaded after the sound has started
+    from lipbeam.vvad.detector import LipModel
 
 N_ECHO_BLOCKS = 30  # enough to find the delay and start the filters
 
@@ -51,21 +49,9 @@ def warm_estimator() -> None:
         estimator.hear(hop, may_update=n == N_RECENT)
 
 
-def warm_vision(profile: Profile, model: Model) -> None:
+def warm_vision(model: "LipModel") -> None:
     from lipbeam.vision.mouth import view_mouth
-    from lipbeam.vvad.detectors import detector_maker
 
-    detector = detector_maker(profile.vad)(model)
+    detector = model.detector()
     for _ in range(2):
         detector.score(view_mouth(np.zeros((64, 64, 3), np.uint8), 32 + noise(468, 3)), 0.04)
-
-
-def healing(warm: Callable[[], object]) -> None:
-    """A power cut can leave numba's cache cut off. Then it is deleted, and the kernels compile again."""
-    try:
-        warm()
-    except (EOFError, UnpicklingError):
-        print("lipbeam: the compiled kernels are damaged.", file=sys.stderr)
-        for path in Path(numba.config.CACHE_DIR or PACKAGE).rglob("*.nb[ic]"):  # type: ignore[attr-defined]
-            path.unlink()
-        warm()

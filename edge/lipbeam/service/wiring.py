@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from typing import Generic, NamedTuple, TypeVar
 
 from lipbeam.engine.audio_path import State
-from lipbeam.engine.messages import Beam, Cues
 from lipbeam.kernel import Float32
+from lipbeam.messages import Beam, Cues
 from lipbeam.service.profile import Profile
 from lipbeam.service.state import MuteSwitch
 

@@ -10,6 +10,7 @@ import math
 import numpy as np
 
 from lipbeam.kernel import Complex64, Float32, kernel
+from lipbeam.vision.bilinear import sample
 from lipbeam.vision.cdwt import N_SUBBANDS, centre_frequencies, transform
 
 N_TERMS = 5
@@ -94,13 +95,8 @@ def add_level(before: Complex64, after: Complex64, centres: Float32, spacing: fl
         for row in range(n_rows):
             for column in range(n_columns):
                 down, right = guess[0, row, column], guess[1, row, column]
-                y = min(max(row - down * per_pixel, 0), n_rows - 1.001)
-                x = min(max(column - right * per_pixel, 0), n_columns - 1.001)
-                top, left = np.uint32(y), np.uint32(x)
-                dy, dx = np.float32(y - top), np.float32(x - left)
-                upper = old[top, left] + (old[top, left + 1] - old[top, left]) * dx
-                lower = old[top + 1, left] + (old[top + 1, left + 1] - old[top + 1, left]) * dx
-                product = (upper + (lower - upper) * dy) * np.conj(after[band, row, column])
+                moved = sample(old, column - right * per_pixel, row - down * per_pixel)
+                product = moved * np.conj(after[band, row, column])
                 unexplained = phase_of(product) - centre_y * down - centre_x * right
                 unexplained -= turn * np.rint(unexplained / turn)
                 wy = centre_y + local[0, row, column] * per_pixel

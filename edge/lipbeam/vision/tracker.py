@@ -5,10 +5,10 @@ import math
 from dataclasses import dataclass
 
 from lipbeam.kernel import Float32, Picture
+from lipbeam.messages import MAX_FACES
 from lipbeam.vision.finder import Box, far_finder, near_finder
 from lipbeam.vision.mesh import FaceMesh, box_around
 
-MAX_FACES = 3
 # How soon a newcomer is seen, against the finders' cost: beside another face, and in an empty picture.
 SEARCH_PERIOD_S, EMPTY_SEARCH_PERIOD_S = 0.5, 0.1
 EAGER_S = 0.5  # after a face is lost, or at the start, every frame is searched

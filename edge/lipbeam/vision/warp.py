@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from lipbeam.kernel import Float32, Picture, kernel
+from lipbeam.vision.bilinear import corner_weights
 
 MAX_SUBSAMPLES = 4  # per axis; bounds the cost of a huge face, at the price of some aliasing
 
@@ -22,16 +23,14 @@ def locate(
     shares: Float32,
 ) -> None:
     """For points along a line, the first byte of each one's four pixels, and their (4, n_points) weights."""
-    zero, one = np.float32(0), np.float32(1)
+    zero = np.float32(0)
     for n in range(len(starts)):
         x, y = x0 + dx * np.float32(n), y0 + dy * np.float32(n)
         inside = (x >= zero) & (x < np.float32(width - 1)) & (y >= zero) & (y < np.float32(height - 1))
         x, y, share = (x, y, weight) if inside else (zero, zero, zero)
         left, top = np.floor(x), np.floor(y)
         starts[n] = 3 * (np.int32(top) * np.int32(width) + np.int32(left))
-        upper, lower = share * (one - y + top), share * (y - top)
-        shares[0, n], shares[1, n] = upper * (one - x + left), upper * (x - left)
-        shares[2, n], shares[3, n] = lower * (one - x + left), lower * (x - left)
+        shares[0, n], shares[1, n], shares[2, n], shares[3, n] = corner_weights(x - left, y - top, share)
 
 
 @kernel

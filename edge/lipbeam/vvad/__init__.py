@@ -1,1 +1,1 @@
-"""Visual voice activity detection: GMM and HMM scoring, and the detectors built on them."""
+"""Visual voice activity detection: GMM and HMM scoring, and the detector built on them."""

@@ -6,15 +6,17 @@ for speech follows that number from frame to frame.
 
 import math
 from dataclasses import dataclass
+from os import PathLike
 
 import numpy as np
 
 from lipbeam.arrays import check_shapes, require
 from lipbeam.kernel import Float32
+from lipbeam.model_file import read_part
 from lipbeam.vision.mouth import Mouth
+from lipbeam.vvad.detector import Threshold
 from lipbeam.vvad.hmm import Hmm, forward
 from lipbeam.vvad.measures import N_TRENDS, MouthMeasures, Trends
-from lipbeam.vvad.silence import Threshold
 
 SILENCE, SPEECH = 0, 1
 
@@ -43,6 +45,9 @@ class FusedModel:
     def __post_init__(self) -> None:
         require(self.hmm.gaussians.means.shape == (2, 1), "hmm must have two states of one dimension")
 
+    def detector(self) -> "FusedDetector":
+        return FusedDetector(self)
+
 
 class SpeechOdds:
     """The log odds of speech after each frame's trends."""
@@ -69,3 +74,8 @@ class FusedDetector:
 
     def score(self, mouth: Mouth, period_s: float) -> float:
         return self._odds(self._trends(self._measures(mouth, period_s)[None], np.array([period_s], np.float32))[0])
+
+
+def load_fused(path: str | PathLike[str] | None = None) -> FusedModel:
+    """The only part of a model file that the default detector needs."""
+    return read_part(FusedModel, path, "fused/")

@@ -12,8 +12,8 @@ from lipbeam.audio.postfilter import PostFilter
 from lipbeam.audio.stft import BLOCK, RATE
 from lipbeam.engine.audio_path import AudioPath
 from lipbeam.errors import LipbeamError
-from lipbeam.io.sound import SoundFile
 from lipbeam.kernel import Float32
+from lipbeam.media.sound import SoundFile
 from lipbeam_tools.bench.cancellers import aec3, speex
 from lipbeam_tools.metrics import decibels, energy
 from lipbeam_tools.report import Report

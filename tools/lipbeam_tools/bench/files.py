@@ -8,8 +8,8 @@ from pathlib import Path
 
 import lipbeam
 from lipbeam.audio.stft import RATE
-from lipbeam.engine.messages import Cues
-from lipbeam.io.video import VideoFile
+from lipbeam.media.video import VideoFile
+from lipbeam.messages import Cues
 from lipbeam_tools.bench.material import Material
 from lipbeam_tools.evaluation.peers import run_peer
 from lipbeam_tools.report import Report

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from lipbeam.audio.stft import RATE
-from lipbeam.io.video import VideoFile
+from lipbeam.media.video import VideoFile
 from lipbeam_tools.bench.material import Material
 from lipbeam_tools.demo.face import write_pictures
 from lipbeam_tools.hil.device import pss_mb
@@ -24,7 +24,7 @@ WARM_S = 30  # by then the separator's history is full
 DUPLEX = "[sound]\nloudspeaker = 'speaker'\n[call]\nfar_end = 'downlink'\n"
 LIGHT = "[camera]\nsource = 'pi'\nwidth = 384\nfps = 15\n"
 PLAIN_LOOPBACK = """
-from lipbeam.io.sound_card import *
+from lipbeam.devices.sound_card import *
 mic, out = (find_device(*device)["index"] for device in (("mic", "Input"), ("uplink", "Output")))
 stream = port_audio().open(48000, 2, pyaudio.paInt16, True, True, mic, out, frames_per_buffer=480)
 print(flush=True)

@@ -10,7 +10,7 @@ import soundfile
 from PIL import Image, ImageOps
 
 from lipbeam.audio.stft import RATE
-from lipbeam.io.video import VideoFile
+from lipbeam.media.video import VideoFile
 from lipbeam_tools.demo.face import FPS, HEIGHT, WIDTH, talking_pictures, write_pictures
 from lipbeam_tools.demo.run import in_room, voice_in
 from lipbeam_tools.demo.speech import neighbour_voice, talker_voice

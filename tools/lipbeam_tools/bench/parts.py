@@ -12,7 +12,7 @@ from scipy import ndimage
 import lipbeam
 from lipbeam.audio.echo import without_echo
 from lipbeam.audio.stft import RATE
-from lipbeam.io.video import VideoFile
+from lipbeam.media.video import VideoFile
 from lipbeam.service.profile import Profile
 from lipbeam.service.warm import warm_audio
 from lipbeam.vision.cdwt import transform

@@ -9,7 +9,7 @@ from transformers import pipeline
 
 import lipbeam
 from lipbeam.audio.stft import RATE
-from lipbeam.io.sound import SoundFile
+from lipbeam.media.sound import SoundFile
 from lipbeam_tools.evaluation.scenes import open_scenes
 from lipbeam_tools.report import Report
 

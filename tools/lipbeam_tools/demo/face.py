@@ -10,8 +10,8 @@ from scipy import ndimage
 from skimage import data
 
 from lipbeam.audio.stft import RATE
-from lipbeam.io.writers import add_h264, encoded_packets
 from lipbeam.kernel import Float64, Picture
+from lipbeam.media.writers import add_h264, encoded_packets
 from lipbeam.vision.mesh import INNER_LIP
 from lipbeam.vision.tracker import FaceTracker
 from lipbeam_tools.simulation.stand_in import voice_loudness

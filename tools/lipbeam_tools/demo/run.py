@@ -8,10 +8,10 @@ import soundfile
 import lipbeam
 from lipbeam.audio.stft import RATE
 from lipbeam.errors import LipbeamError
-from lipbeam.io.sound import SoundFile
-from lipbeam.io.video import VideoFile
-from lipbeam.io.writers import write_sound, write_video
 from lipbeam.kernel import Float64
+from lipbeam.media.sound import SoundFile
+from lipbeam.media.video import VideoFile
+from lipbeam.media.writers import write_sound, write_video
 from lipbeam_tools.demo.face import talking_pictures, write_pictures
 from lipbeam_tools.demo.speech import neighbour_voice, talker_voice
 from lipbeam_tools.metrics import SETTLING_S, lost_percent, si_sdr

@@ -14,8 +14,8 @@ from tqdm import tqdm
 import lipbeam
 from lipbeam.audio.stft import RATE
 from lipbeam.errors import LipbeamError
-from lipbeam.io.sound import SoundFile
 from lipbeam.jobs.methods import METHODS
+from lipbeam.media.sound import SoundFile
 from lipbeam_tools.evaluation.peers import PEERS, run_peer
 from lipbeam_tools.evaluation.scenes import Scene, open_scenes
 from lipbeam_tools.metrics import SETTLING_S, lost_percent, si_sdr, sir

@@ -6,8 +6,8 @@ import numpy as np
 from joblib import Parallel, delayed
 from matplotlib.figure import Figure
 
-from lipbeam.model import load_model
-from lipbeam.vvad.detectors import DETECTORS
+from lipbeam.papers.detectors import DETECTORS
+from lipbeam.papers.model import load_model
 from lipbeam_tools.report import Report
 from lipbeam_tools.roc import Scores, draw_roc, onset_delays_s, pool, run_detector
 from lipbeam_tools.training.clips import Entry, read_corpus

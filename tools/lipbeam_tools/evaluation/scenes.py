@@ -9,7 +9,7 @@ import numpy as np
 from lipbeam.audio.stft import RATE
 from lipbeam.errors import LipbeamError
 from lipbeam.geometry import Geometry
-from lipbeam.io.sound import SoundFile
+from lipbeam.media.sound import SoundFile
 
 
 @dataclass(frozen=True)

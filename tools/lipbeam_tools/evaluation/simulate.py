@@ -12,9 +12,9 @@ import soundfile
 from lipbeam.audio.stft import RATE
 from lipbeam.errors import LipbeamError
 from lipbeam.geometry import Geometry
-from lipbeam.io.sound import SoundFile
-from lipbeam.io.video import VideoFile
 from lipbeam.kernel import Float64
+from lipbeam.media.sound import SoundFile
+from lipbeam.media.video import VideoFile
 from lipbeam.vision.tracker import FaceTracker
 from lipbeam_tools.simulation.room import Room, at_level, heard
 from lipbeam_tools.simulation.sounds import read_mono, sound_files, turns

@@ -9,8 +9,8 @@ from tqdm import tqdm
 from lipbeam.audio.finisher import FAR_END, Context
 from lipbeam.audio.stft import BLOCK
 from lipbeam.engine.engine import Engine
-from lipbeam.io.output import whole_or_nothing
 from lipbeam.kernel import Float32
+from lipbeam.media.output import whole_or_nothing
 from lipbeam.separation.causal_fit import LOOK_AHEAD
 from lipbeam_tools.simulation.random_scene import SceneMaker
 

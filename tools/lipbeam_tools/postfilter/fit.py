@@ -9,8 +9,7 @@ import torch
 from torch import Tensor
 from tqdm import trange
 
-from lipbeam.audio.postfilter_inputs import N_BINS
-from lipbeam.audio.stft import BLOCK
+from lipbeam.audio.stft import BLOCK, N_BINS
 from lipbeam_tools.postfilter.lanes import CHUNK_FRAMES, Chunk, lane
 from lipbeam_tools.postfilter.network import STATE_WIDTH, Network, gains_from
 

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import expit, logit
 
 from lipbeam.audio.finisher import N_SIGNALS, REMAINDER, TALKER, Context
-from lipbeam.audio.postfilter_inputs import N_BINS, N_FEATURES, STFT, NetworkInputs
-from lipbeam.audio.stft import BLOCK
+from lipbeam.audio.postfilter_inputs import N_FEATURES, STFT, NetworkInputs
+from lipbeam.audio.stft import BLOCK, N_BINS
 from lipbeam.kernel import Float32
 from lipbeam_tools.simulation.stand_in import wander
 

@@ -14,7 +14,8 @@ import torch
 from torch import Tensor, nn
 
 from lipbeam.audio.postfilter import FORMAT_VERSION, checksum
-from lipbeam.audio.postfilter_inputs import N_BINS, N_CONTEXT, N_FEATURES
+from lipbeam.audio.postfilter_inputs import N_CONTEXT, N_FEATURES
+from lipbeam.audio.stft import N_BINS
 
 N_BANDS = 40
 BIN_WIDTH, BAND_WIDTH, STATE_WIDTH = 16, 8, 144  # as wide as 1 MB allows

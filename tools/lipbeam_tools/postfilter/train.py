@@ -5,7 +5,7 @@ import importlib.util
 from pathlib import Path
 
 from lipbeam.errors import LipbeamError
-from lipbeam.io.output import whole_or_nothing
+from lipbeam.media.output import whole_or_nothing
 from lipbeam.shipped import PACKAGE
 from lipbeam_tools.postfilter.examples import write_examples
 from lipbeam_tools.simulation.sounds import sound_files

@@ -9,9 +9,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from lipbeam.kernel import Float64
-from lipbeam.separation.batch.demixing import projected_back
-from lipbeam.separation.batch.gradient import Tuning, wang_iterations
-from lipbeam.separation.batch.papers import AUDIO_ONLY, AUDIO_VISUAL, lip_surprise
+from lipbeam.papers.demixing import projected_back
+from lipbeam.papers.gradient import Tuning, wang_iterations
+from lipbeam.papers.methods import AUDIO_ONLY, AUDIO_VISUAL, lip_surprise
 from lipbeam_tools.report import Report
 from lipbeam_tools.reproduce.mixing import Experiment, other_voice
 from lipbeam_tools.reproduce.speaker import Speaker, face_record, first_seconds, joined_sound

@@ -8,11 +8,11 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from lipbeam.kernel import Float32, Float64
-from lipbeam.vvad.detectors import DETECTORS
-from lipbeam.vvad.features import FlowMagnitudes
+from lipbeam.papers.detectors import DETECTORS
+from lipbeam.papers.features import FlowMagnitudes
+from lipbeam.papers.retina import RetinaDetector
+from lipbeam.papers.silence import FeatureModel, SilenceModel
 from lipbeam.vvad.hmm import Hmm
-from lipbeam.vvad.retina import RetinaDetector
-from lipbeam.vvad.silence import FeatureModel, SilenceModel
 from lipbeam_tools.report import Report
 from lipbeam_tools.reproduce.speaker import Speaker
 from lipbeam_tools.roc import Scores, draw_roc, pool, run_detector, score_detector

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from lipbeam.kernel import Complex128, Float32, Float64
-from lipbeam.separation.batch.papers import Mixture
+from lipbeam.papers.methods import Mixture
 from lipbeam_tools.metrics import decibels, energy
 from lipbeam_tools.simulation.room import at_level, heard
 from lipbeam_tools.simulation.sounds import read_mono

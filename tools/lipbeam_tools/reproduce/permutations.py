@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from lipbeam.separation.batch.demixing import block_covariances, projected_back
-from lipbeam.separation.batch.face import Track
-from lipbeam.separation.batch.papers import PHAM_BLOCK_FRAMES, pham_ordered, silences
-from lipbeam.separation.batch.pham import pham
-from lipbeam.vvad.detectors import DETECTORS
+from lipbeam.papers.demixing import block_covariances, projected_back
+from lipbeam.papers.detectors import DETECTORS
+from lipbeam.papers.face import Track
+from lipbeam.papers.methods import PHAM_BLOCK_FRAMES, pham_ordered, silences
+from lipbeam.papers.pham import pham
 from lipbeam_tools.report import Report
 from lipbeam_tools.reproduce.mixing import Experiment, other_voice
 from lipbeam_tools.reproduce.speaker import Speaker, first_seconds, joined_sound, joined_track

@@ -8,11 +8,11 @@ from scipy import fft
 
 from lipbeam.audio.stft import RATE
 from lipbeam.errors import LipbeamError
-from lipbeam.io.sound import SoundFile
 from lipbeam.kernel import Float64
-from lipbeam.separation.batch.demixing import projected_back
-from lipbeam.separation.batch.ica import ica
-from lipbeam.separation.batch.papers import rescaled
+from lipbeam.media.sound import SoundFile
+from lipbeam.papers.demixing import projected_back
+from lipbeam.papers.ica import ica
+from lipbeam.papers.methods import rescaled
 from lipbeam_tools.report import Report
 from lipbeam_tools.reproduce.mixing import Experiment, other_voice
 from lipbeam_tools.reproduce.speaker import Speaker, face_record, joined_sound

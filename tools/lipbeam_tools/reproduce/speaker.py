@@ -7,9 +7,9 @@ import numpy as np
 
 from lipbeam.audio.stft import RATE
 from lipbeam.kernel import Float32
-from lipbeam.model import Model
-from lipbeam.separation.batch.face import FaceRecord, Track
-from lipbeam.vvad.features import lip_size
+from lipbeam.papers.face import FaceRecord, Track
+from lipbeam.papers.features import lip_size
+from lipbeam.papers.model import Model
 from lipbeam_tools.training.clips import Clip, Entry
 from lipbeam_tools.training.split import MAX_HELD_OUT_FRAMES, load, sample, split
 from lipbeam_tools.training.train import fit_model

@@ -7,9 +7,9 @@ import numpy as np
 import soxr
 
 from lipbeam.audio.stft import RATE
-from lipbeam.engine.messages import Cues
 from lipbeam.geometry import Geometry
 from lipbeam.kernel import Bool, Float64
+from lipbeam.messages import Cues
 from lipbeam_tools.simulation.room import Room, at_level, heard
 from lipbeam_tools.simulation.sounds import coloured, excerpt, mismatched, turns, voice
 from lipbeam_tools.simulation.stand_in import stand_in_cues

@@ -9,8 +9,8 @@ from scipy import signal
 
 from lipbeam.audio.stft import RATE
 from lipbeam.errors import LipbeamError
-from lipbeam.io.sound import SoundFile
 from lipbeam.kernel import Bool, Float32, Float64
+from lipbeam.media.sound import SoundFile
 from lipbeam_tools.training.labels import inside, speech_by_level
 
 SUFFIXES = {".wav", ".flac", ".opus", ".ogg", ".mp3", ".m4a"}

@@ -5,8 +5,8 @@ from scipy import ndimage, signal
 from scipy.special import expit
 
 from lipbeam.audio.stft import RATE
-from lipbeam.engine.messages import Cues, FaceCue
 from lipbeam.kernel import Bool, Float64
+from lipbeam.messages import Cues, FaceCue
 from lipbeam_tools.simulation.sounds import turns
 
 STEP = RATE // 100

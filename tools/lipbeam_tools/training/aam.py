@@ -9,8 +9,7 @@ from matplotlib.tri import Triangulation
 from scipy.spatial import Delaunay
 
 from lipbeam.kernel import Complex64, Float32
-from lipbeam.model import Model
-from lipbeam.vision.aam import (
+from lipbeam.papers.aam import (
     N_LANDMARKS,
     Aam,
     aligned,
@@ -20,6 +19,7 @@ from lipbeam.vision.aam import (
     normalised_texture,
     shape_free_texture,
 )
+from lipbeam.papers.model import Model
 from lipbeam_tools.training.clips import Clip
 from lipbeam_tools.training.fitting import fit_pca
 

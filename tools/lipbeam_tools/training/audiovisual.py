@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from lipbeam.kernel import Float32
-from lipbeam.separation.batch.coherence import Coherence, joint_features
-from lipbeam.separation.batch.face import Track
-from lipbeam.separation.batch.scale import BandModels, band_powers
+from lipbeam.papers.coherence import Coherence, joint_features
+from lipbeam.papers.face import Track
+from lipbeam.papers.features import lip_size
+from lipbeam.papers.scale import BandModels, band_powers
 from lipbeam.vision.mouth import Mouth
-from lipbeam.vvad.features import lip_size
 from lipbeam.vvad.gmm import Gaussians
 from lipbeam_tools.training.clips import Clip
 from lipbeam_tools.training.fitting import fit_gmm, fit_hmm, fit_mixture

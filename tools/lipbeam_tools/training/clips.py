@@ -11,11 +11,11 @@ from tqdm import tqdm
 
 from lipbeam.audio.stft import RATE
 from lipbeam.errors import LipbeamError
-from lipbeam.io.container import open_media
-from lipbeam.io.output import whole_or_nothing
-from lipbeam.io.sound import SoundFile
-from lipbeam.io.video import VideoFile
 from lipbeam.kernel import Bool, Float32, Float64
+from lipbeam.media.container import open_media
+from lipbeam.media.output import whole_or_nothing
+from lipbeam.media.sound import SoundFile
+from lipbeam.media.video import VideoFile
 from lipbeam.vision.mouth import Mouth
 from lipbeam.vision.mouths import MouthReader, Sighting
 from lipbeam_tools.training.labels import Intervals, inside, label_file, read_labels, speech_by_level

@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
 
 from lipbeam.kernel import Float32
-from lipbeam.pca import Pca
+from lipbeam.papers.pca import Pca
 from lipbeam.vvad.gmm import Gaussians, Gmm
 from lipbeam.vvad.hmm import Hmm
 

@@ -6,10 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from lipbeam.kernel import Float32, Float64
-from lipbeam.pca import Pca
-from lipbeam.vvad.features import Features
-from lipbeam.vvad.retina import RetinaDetector, RetinaModel
-from lipbeam.vvad.silence import FeatureModel, SilenceModel, SilenceScorer, Threshold
+from lipbeam.papers.features import Features
+from lipbeam.papers.pca import Pca
+from lipbeam.papers.retina import RetinaDetector, RetinaModel
+from lipbeam.papers.silence import FeatureModel, SilenceModel, SilenceScorer
+from lipbeam.vvad.detector import Threshold
 from lipbeam_tools.roc import pool, score_detector
 from lipbeam_tools.training.clips import Clip
 from lipbeam_tools.training.fitting import fit_hmm, fit_pca

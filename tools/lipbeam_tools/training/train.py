@@ -8,10 +8,10 @@ from pathlib import Path
 from threadpoolctl import threadpool_limits
 
 from lipbeam.errors import LipbeamError
-from lipbeam.io.output import whole_or_nothing
-from lipbeam.model import Model, load_model
-from lipbeam.vvad.detectors import DETECTORS
-from lipbeam.vvad.features import FlowMagnitudes, dct_coefficients, lip_size, wavelet_coefficients
+from lipbeam.media.output import whole_or_nothing
+from lipbeam.papers.detectors import DETECTORS
+from lipbeam.papers.features import FlowMagnitudes, dct_coefficients, lip_size, wavelet_coefficients
+from lipbeam.papers.model import Model, load_model
 from lipbeam_tools.roc import judged, score_detector
 from lipbeam_tools.training.aam import train_aam
 from lipbeam_tools.training.audiovisual import train_bands, train_coherence

@@ -9,8 +9,8 @@ import numpy as np
 import soxr
 
 from lipbeam.errors import LipbeamError
-from lipbeam.io.container import check_whole, open_media, start_s
 from lipbeam.kernel import Float32
+from lipbeam.media.container import check_whole, open_media, start_s
 
 MIN_RATE, MAX_RATE = 8_000, 384_000
 MAX_AMPLITUDE = 1e5  # a float file may hold 16-bit counts; past this it is not sound

@@ -6,7 +6,8 @@ import numpy as np
 
 from lipbeam.arrays import check_shapes, require
 from lipbeam.kernel import Complex64, Float32, kernel
-from lipbeam.pca import Pca
+from lipbeam.papers.pca import Pca
+from lipbeam.vision.bilinear import sample
 from lipbeam.vision.mouth import Mouth
 
 N_LANDMARKS = 17
@@ -42,17 +43,12 @@ def shape_free_texture(patch: Float32, shape: Complex64, barycentric: Float32) -
 
     barycentric: (n_pixels, N_LANDMARKS), each row the weights of one triangle's corners
     """
-    height, width = patch.shape
     out = np.empty(len(barycentric), np.float32)
     for pixel, weights in enumerate(barycentric):
         point = np.complex64(0)
         for landmark in range(N_LANDMARKS):
             point += weights[landmark] * shape[landmark]
-        x, y = min(max(float(point.real) - 0.5, 0), width - 1.001), min(max(float(point.imag) - 0.5, 0), height - 1.001)
-        left, top = int(x), int(y)
-        upper = patch[top, left] + (patch[top, left + 1] - patch[top, left]) * (x - left)
-        lower = patch[top + 1, left] + (patch[top + 1, left + 1] - patch[top + 1, left]) * (x - left)
-        out[pixel] = upper + (lower - upper) * (y - top)
+        out[pixel] = sample(patch, float(point.real) - 0.5, float(point.imag) - 0.5)
     return out
 
 

@@ -1,12 +1,14 @@
 """All that the engine's three parts tell each other."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
 from scipy.special import expit
 
-from lipbeam.audio.finisher import either_fits
 from lipbeam.kernel import Float32
+
+MAX_FACES = 3
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,11 @@ class Cues:
 
     time_s: float
     faces: tuple[FaceCue, ...]
+
+
+def either_fits(first: float, second: float) -> float:
+    """From each output's evidence, the probability that one of them is the talker's. In doubt, it leans to yes."""
+    return (1 + math.tanh(max(first, second) + 1.5)) / 2
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,9 @@ from scipy import ndimage
 
 from lipbeam.arrays import require
 from lipbeam.kernel import Float32
+from lipbeam.papers.silence import MAX_FRAMES
 from lipbeam.vision.mouth import Mouth
-from lipbeam.vvad.silence import MAX_FRAMES, Threshold
+from lipbeam.vvad.detector import Threshold
 
 CENTRE_PIXELS, SURROUND_PIXELS = 1.0, 3.0
 SURROUND_MEMORY = 0.5  # the surround lags, which makes the filter a band-pass in time as well

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from lipbeam.arrays import require
-from lipbeam.audio.mel import MFCC_STFT, mfccs
 from lipbeam.audio.stft import RATE
 from lipbeam.kernel import Float32
-from lipbeam.separation.batch.face import Track
+from lipbeam.papers.face import Track
+from lipbeam.papers.mel import MFCC_STFT, mfccs
 from lipbeam.vvad.gmm import Gmm
 from lipbeam.vvad.hmm import Hmm
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from lipbeam.engine.messages import Cues
 from lipbeam.kernel import Float64
-from lipbeam.separation.evidence import STEP, STEP_S
+from lipbeam.messages import Cues
 from lipbeam.separation.history import FRAME, HOP, N_FRAMES, History
+from lipbeam.speaking.evidence import STEP, STEP_S
 
 MAX_GAP_S = 0.25  # two sightings further apart say nothing of the time between
 

@@ -7,7 +7,10 @@ from scipy.special import expit
 
 from lipbeam.geometry import Geometry
 from lipbeam.kernel import Float32, Float64
-from lipbeam.separation.evidence import (
+from lipbeam.separation.hermitian import plane_wave
+from lipbeam.separation.history import FREQUENCIES_HZ, History
+from lipbeam.separation.iva import Expectation, Separator
+from lipbeam.speaking.evidence import (
     Compass,
     distance,
     envelopes,
@@ -17,10 +20,7 @@ from lipbeam.separation.evidence import (
     synchrony_evidence,
     unison,
 )
-from lipbeam.separation.hermitian import plane_wave
-from lipbeam.separation.history import FREQUENCIES_HZ, History
-from lipbeam.separation.iva import Expectation, Separator
-from lipbeam.separation.lips import Lips
+from lipbeam.speaking.lips import Lips
 
 FADE_S = 10.0  # of the lips' evidence: steadiness against how soon a new talker is believed
 HYSTERESIS = 1.0  # the lead in evidence that it takes to change output or face

@@ -3,7 +3,7 @@
 import numpy as np
 
 from lipbeam.kernel import Complex64, Complex128, Float32, kernel
-from lipbeam.separation.batch.demixing import demix, swapped
+from lipbeam.papers.demixing import demix, swapped
 from lipbeam.separation.hermitian import loaded, normalised
 from lipbeam.separation.iva import misordered_bands, remainder_of, talker_filter
 

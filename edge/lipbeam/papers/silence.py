@@ -5,30 +5,16 @@ from collections import deque
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
 
 from lipbeam.arrays import require
 from lipbeam.kernel import Float32
-from lipbeam.pca import Pca
+from lipbeam.papers.features import Features
+from lipbeam.papers.pca import Pca
 from lipbeam.vision.mouth import Mouth
-from lipbeam.vvad.features import Features
+from lipbeam.vvad.detector import Threshold
 from lipbeam.vvad.hmm import Hmm
 
 MAX_FRAMES = 250
-
-
-@dataclass(frozen=True)
-class Threshold:
-    """Turns a detector's score into a speech probability, which is 0.5 at the threshold."""
-
-    score: float
-    slope: float
-
-    def __post_init__(self) -> None:
-        require(self.slope > 0, "slope is not positive")
-
-    def probability(self, score: float) -> float:
-        return float(expit(self.slope * (score - self.score)))
 
 
 @dataclass(frozen=True)

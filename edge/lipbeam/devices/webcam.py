@@ -8,8 +8,8 @@ import av
 from av.video.reformatter import VideoReformatter
 
 from lipbeam.errors import LipbeamError
-from lipbeam.io.video import VideoFile, upright
 from lipbeam.kernel import Picture
+from lipbeam.media.video import VideoFile, upright
 
 STALE_S = 0.12  # a frame that has waited longer is skipped
 

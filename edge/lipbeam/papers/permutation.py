@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from lipbeam.kernel import Bool, Complex64, Complex128
-from lipbeam.separation.batch.demixing import demix, projected_back, swapped
+from lipbeam.papers.demixing import demix, projected_back, swapped
 
 SURE_MARGIN = 1.0  # the log ratio between the outputs' drops above which a bin decides alone
 N_NEIGHBOURS = 9

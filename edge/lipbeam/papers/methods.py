@@ -8,15 +8,15 @@ import numpy as np
 
 from lipbeam.audio.stft import RATE, Stft, hann
 from lipbeam.kernel import Bool, Complex128, Float32
-from lipbeam.model import Model
-from lipbeam.separation.batch.coherence import joint_features
-from lipbeam.separation.batch.demixing import block_covariances, demix, projected_back
-from lipbeam.separation.batch.face import FaceRecord, Track
-from lipbeam.separation.batch.gradient import Tuning, parra, wang_iterations
-from lipbeam.separation.batch.ica import ica
-from lipbeam.separation.batch.permutation import ordered_by_silence
-from lipbeam.separation.batch.pham import pham
-from lipbeam.separation.evidence import STEP, STEP_S, VOICE_HZ, silence_evidence, synchrony_evidence
+from lipbeam.papers.coherence import joint_features
+from lipbeam.papers.demixing import block_covariances, demix, projected_back
+from lipbeam.papers.face import FaceRecord, Track
+from lipbeam.papers.gradient import Tuning, parra, wang_iterations
+from lipbeam.papers.ica import ica
+from lipbeam.papers.model import Model
+from lipbeam.papers.permutation import ordered_by_silence
+from lipbeam.papers.pham import pham
+from lipbeam.speaking.evidence import STEP, STEP_S, VOICE_HZ, silence_evidence, synchrony_evidence
 
 ROOM_FRAME = 4096
 TAPS_SHARE = 4  # the gradient methods' filters are this much shorter than the frame

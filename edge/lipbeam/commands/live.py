@@ -1,15 +1,19 @@
-"""The commands of the live speakerphone. Jobs import what they need when they run."""
+"""The commands of the live speakerphone."""
 
 import argparse
 import dataclasses
 import json
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from lipbeam.service.profile import NAMES, Profile, load_profile, usual_profile
 from lipbeam.service.state import MuteSwitch
 from lipbeam.service.status import ask_status, in_words
+
+if TYPE_CHECKING:
+    from lipbeam.vvad.detector import LipModel
 
 
 def profile_from(options: argparse.Namespace) -> Profile:
@@ -20,6 +24,19 @@ def profile_from(options: argparse.Namespace) -> Profile:
     return dataclasses.replace(profile, **given)
 
 
+def lip_model(profile: Profile) -> "LipModel":
+    """The papers' code is loaded only for a profile that names one of their detectors."""
+    from lipbeam.vvad.detector import DEFAULT_DETECTOR
+    from lipbeam.vvad.fused import load_fused
+
+    if (profile.vad or DEFAULT_DETECTOR) == DEFAULT_DETECTOR:
+        return load_fused(profile.model)
+    from lipbeam.papers.detectors import with_detector
+    from lipbeam.papers.model import load_model
+
+    return with_detector(load_model(profile.model), profile.vad)
+
+
 def run(options: argparse.Namespace) -> None:
     """be a speakerphone"""
     profile = profile_from(options)
@@ -27,7 +44,7 @@ def run(options: argparse.Namespace) -> None:
     from lipbeam.service.run import serve
 
     announce_compiling()
-    serve(profile, options.inject)
+    serve(profile, partial(lip_model, profile), options.inject)
 
 
 def status(options: argparse.Namespace) -> None:
@@ -47,17 +64,18 @@ def check(options: argparse.Namespace) -> None:
     from lipbeam.kernel import announce_compiling
 
     announce_compiling()
+    model = lip_model(profile)
     if options.calibrate:
-        checks.calibrate(profile, options.profile or usual_profile())
+        checks.calibrate(profile, model, options.profile or usual_profile())
     elif options.software:
-        checks.check_software(profile)
+        checks.check_software(profile, model)
     else:
-        checks.check(profile, options.json)
+        checks.check(profile, model, options.json)
 
 
 def use(options: argparse.Namespace) -> None:
     """check a trained model or post-filter, and put it in the profile"""
-    from lipbeam.service.editing import use_model
+    from lipbeam.commands.use import use_model
 
     print(f"Saved as {use_model(options.file, options.profile or usual_profile())}; it is used from the next start.")
 

@@ -11,10 +11,10 @@ import soundfile
 from av.container import OutputContainer
 
 from lipbeam.errors import LipbeamError
-from lipbeam.io.container import open_media
-from lipbeam.io.sound import SoundFile
-from lipbeam.io.video import USUAL_FRAME_RATE, VideoFile, picture_stream
 from lipbeam.kernel import Float32
+from lipbeam.media.container import open_media
+from lipbeam.media.sound import SoundFile
+from lipbeam.media.video import USUAL_FRAME_RATE, VideoFile, picture_stream
 
 SOUND_SUFFIXES = (".wav", ".flac")
 VIDEO_SUFFIXES = (".mp4", ".mov", ".mkv")

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import fft
 
 from lipbeam.kernel import Complex128, Float64, kernel
-from lipbeam.separation.batch.demixing import identity
+from lipbeam.papers.demixing import identity
 
 DIAGONAL = (slice(None), [0, 1], [0, 1])
 N_STEADY = 10  # iterations for which the step must hold still: it also stands still for a moment when it turns

@@ -6,10 +6,10 @@ import numpy as np
 from scipy.special import softmax
 
 from lipbeam.arrays import check_shapes, require
-from lipbeam.audio.mel import mel_edges_hz, mel_filters
 from lipbeam.audio.stft import RATE, Stft, hamming
 from lipbeam.kernel import Float32, Float64
-from lipbeam.separation.batch.face import Track
+from lipbeam.papers.face import Track
+from lipbeam.papers.mel import mel_edges_hz, mel_filters
 from lipbeam.vvad.gmm import Gaussians, is_distribution
 
 N_BANDS = 12

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lipbeam.kernel import Float32, Float64
-from lipbeam.separation.lips import MAX_GAP_S
+from lipbeam.speaking.lips import MAX_GAP_S
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
 
 from lipbeam.errors import LipbeamError
-from lipbeam.io.container import check_whole, open_media, start_s
 from lipbeam.kernel import Picture
+from lipbeam.media.container import check_whole, open_media, start_s
 
 MAX_SIDE = 8192
 WORKING_SIDE = 1280  # larger pictures are reduced to this: the face models would see no more in them

@@ -7,14 +7,13 @@ from lipbeam.audio.finisher import Finisher
 from lipbeam.audio.stft import BLOCK, RATE, hann
 from lipbeam.engine.audio_path import AudioPath
 from lipbeam.engine.engine import CUE_DELAY_S
-from lipbeam.engine.messages import Beam, Cues
 from lipbeam.geometry import Geometry
 from lipbeam.kernel import Float32
-from lipbeam.separation.choice import TalkerChoice
+from lipbeam.messages import MAX_FACES, Beam, Cues
 from lipbeam.separation.history import FRAME, HOP, History
 from lipbeam.separation.iva import Separator
-from lipbeam.separation.lips import Lips
-from lipbeam.vision.tracker import MAX_FACES
+from lipbeam.speaking.choice import TalkerChoice
+from lipbeam.speaking.lips import Lips
 
 SPAN = 32 * RATE  # of sound behind each filter: longer is more exact, shorter follows a room that changes
 STRIDE = 16 * RATE

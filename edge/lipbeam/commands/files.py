@@ -1,0 +1,94 @@
+"""The commands that work on files."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from lipbeam.errors import LipbeamError
+from lipbeam.geometry import Geometry
+
+
+def geometry_from(options: argparse.Namespace) -> Geometry | None:
+    if (options.mic_spacing, options.camera_fov, options.camera_yaw) == (None, None, None):
+        return None
+    if options.mic_spacing is None or options.camera_fov is None:
+        raise LipbeamError("the geometry needs both --mic-spacing and --camera-fov; give both, or none of it.")
+    return Geometry(options.mic_spacing, options.camera_fov, options.camera_yaw or 0.0)
+
+
+def extract_job(options: argparse.Namespace) -> None:
+    from lipbeam.jobs.extract import extract
+
+    extract(
+        options.mix,
+        options.out,
+        video=options.video,
+        far_end=options.far_end,
+        geometry=geometry_from(options),
+        method=options.method,
+        scale=options.scale,
+        post_filter=options.post_filter,
+        vad=options.vad,
+        model=options.model,
+        face=options.face,
+        channels=options.channels,
+        plot=options.plot,
+        progress=True,
+    )
+
+
+def vad_job(options: argparse.Namespace) -> None:
+    from lipbeam.jobs.vad import detect_speech, write_speech
+
+    frames = detect_speech(options.video, vad=options.vad, model=options.model, face=options.face, progress=True)
+    write_speech(frames, options.out, [path for path in (options.video, options.model) if path])
+
+
+def add_vision_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--vad",
+        metavar="NAME",
+        help="speech detector: fused (default), flow, aam, retina, size, dct, wavelet",
+    )
+    parser.add_argument("--model", type=Path, metavar="PATH", help="a model from `lipbeam-tools train`")
+    parser.add_argument("--face", choices=["left", "right", "largest"], help="hear only this one of several faces")
+
+
+def add_extract_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("mix", type=Path, metavar="MIX", help="two-microphone sound, or a video that has it")
+    parser.add_argument("-o", "--out", type=Path, required=True, help=".wav or .flac; .mp4, .mov or .mkv for video")
+    parser.add_argument("--video", type=Path, help="the talker's video, if MIX has none; they start together")
+    parser.add_argument("--channels", type=int, nargs=2, metavar="N", help="the microphones, of more than two")
+    parser.add_argument("--plot", type=Path, metavar="PNG", help="also draw what happened")
+    parser.add_argument("--far-end", type=Path, metavar="FILE", help="what the loudspeaker played; its echo goes")
+    parser.add_argument(
+        "--method",
+        default="live",
+        metavar="NAME",
+        help="live (default), offline (best), linear; from the papers: parra, wang, wang-gmm, wang-hmm, pham, ica",
+    )
+    parser.add_argument("--scale", metavar="NAME", help="for the papers' methods: projection (default), lips, none")
+    parser.add_argument("--post-filter", type=Path, metavar="PATH", help="a network from `lipbeam-tools train`")
+    add_vision_options(parser)
+    geometry = parser.add_argument_group("geometry", "optional; with it the talker is found sooner")
+    geometry.add_argument("--mic-spacing", type=float, metavar="METRES")
+    geometry.add_argument("--camera-fov", type=float, metavar="DEG", help="horizontal field of view")
+    geometry.add_argument(
+        "--camera-yaw",
+        type=float,
+        metavar="DEG",
+        help="of the picture's centre, toward the second microphone",
+    )
+    parser.set_defaults(job=extract_job)
+
+
+def add_vad_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("video", type=Path, metavar="VIDEO")
+    parser.add_argument("-o", "--out", type=Path, required=True, help="a CSV file: time, face, speech")
+    add_vision_options(parser)
+    parser.set_defaults(job=vad_job)
+
+
+def add_file_commands(commands: Any) -> None:
+    add_extract_options(commands.add_parser("extract", help="extract the on-camera voice from a recording"))
+    add_vad_options(commands.add_parser("vad", help="say for each frame whether the face is speaking"))

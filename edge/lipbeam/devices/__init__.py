@@ -1,0 +1,1 @@
+"""Sound cards, cameras, lights and the USB host."""

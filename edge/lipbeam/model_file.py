@@ -1,0 +1,54 @@
+"""The model file: every trained array in one versioned .npz, without pickle."""
+
+import zipfile
+import zlib
+from os import PathLike
+from pathlib import Path
+from tokenize import TokenError
+
+import numpy as np
+
+from lipbeam.arrays import Part, flatten, unflatten
+from lipbeam.errors import LipbeamError
+from lipbeam.shipped import MAX_MODEL_BYTES, SHIPPED_MODEL
+
+FORMAT_VERSION = 1
+READING_FAULTS = (OSError, EOFError, ValueError, RuntimeError, MemoryError, TokenError, SyntaxError)
+
+
+def write_parts(model: object, path: Path) -> None:
+    """Entries carry no date, so the same arrays give the same bytes."""
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, array in {"format_version": np.array(FORMAT_VERSION), **flatten(model)}.items():
+            with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w") as entry:
+                np.lib.format.write_array(entry, array, allow_pickle=False)
+
+
+def read_arrays(path: Path) -> dict[str, np.ndarray]:
+    with zipfile.ZipFile(path) as archive:
+        if sum(entry.file_size for entry in archive.infolist()) > MAX_MODEL_BYTES:
+            raise LipbeamError(f"{path} holds more than the {MAX_MODEL_BYTES >> 20} MB that a model may.")
+        return {
+            name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name), allow_pickle=False)
+            for name in archive.namelist()
+        }
+
+
+def read_part(kind: type[Part], path: str | PathLike[str] | None, prefix: str = "") -> Part:
+    """The arrays under `prefix` in `path`, or in the shipped model, each checked."""
+    path = Path(path or SHIPPED_MODEL)
+    if not path.is_file():
+        raise LipbeamError(f"{path} does not exist; give the .npz file that `lipbeam-tools train` wrote.")
+    try:
+        arrays = read_arrays(path)
+    except (*READING_FAULTS, zipfile.BadZipFile, zlib.error) as error:
+        raise LipbeamError(f"{path} is damaged or not a lipbeam model; copy or train it again.") from error
+    version = arrays.get("format_version", np.array(None)).tolist()
+    if not isinstance(version, int):
+        raise LipbeamError(f"{path} is not a lipbeam model: it has no format version.")
+    if version != FORMAT_VERSION:
+        raise LipbeamError(f"{path} has format {version}, and this lipbeam reads {FORMAT_VERSION}; upgrade it.")
+    try:
+        return unflatten(kind, arrays, prefix)
+    except ValueError as fault:
+        raise LipbeamError(f"{path} is damaged: {fault}; copy or train it again.") from None
