@@ -10,6 +10,8 @@ import numpy as np
 from numba.core import event
 from numpy.typing import NDArray
 
+from lipbeam.kernel_cache import KernelCache
+
 # The names tell the reader the precision. NumPy's own types cannot follow it through arithmetic.
 Float32: TypeAlias = NDArray[np.floating[Any]]
 Float64: TypeAlias = NDArray[np.floating[Any]]
@@ -45,4 +47,6 @@ def announce_compiling() -> None:
 
 def kernel(function: Function) -> Function:
     """Compile on first call and keep the result on disk."""
-    return cast(Function, numba.njit(function, cache=True, nogil=True, fastmath=FAST_MATH, error_model="numpy"))
+    compiled: Any = numba.njit(function, nogil=True, fastmath=FAST_MATH, error_model="numpy")
+    compiled._cache = KernelCache(function)  # what cache=True does, with a class of our own
+    return cast(Function, compiled)
