@@ -2,6 +2,10 @@
 
 import math
 from collections.abc import Callable
+from numbers import Real
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from lipbeam.errors import LipbeamError
 from lipbeam.geometry import Geometry
@@ -18,6 +22,16 @@ PICKS = {
     "left": lambda sighting: sighting.face.box.x,
     "right": lambda sighting: -sighting.face.box.x,
 }
+
+
+def as_rgb(picture: ArrayLike) -> Picture:
+    """The one layout that the kernels read. A picture that has it already is not copied."""
+    pixels = np.atleast_3d(array := np.asarray(picture))
+    if array.dtype != np.uint8 or array.ndim not in (2, 3) or pixels.shape[2] not in (1, 3, 4) or not array.size:
+        raise LipbeamError(
+            f"the picture is {array.dtype} of shape {array.shape}; give uint8 as (height, width, 3) RGB, RGBA or grey."
+        )
+    return np.require(pixels.repeat(3, 2) if pixels.shape[2] == 1 else pixels[:, :, :3], requirements="C")
 
 
 class Seat:
@@ -44,8 +58,11 @@ class Vision:
         self._reader, self._on_mouth = MouthReader(), on_mouth
         self._seats: dict[int, Seat] = {}
 
-    def __call__(self, picture: Picture, time_s: float) -> Cues | None:
+    def __call__(self, picture: ArrayLike, time_s: float) -> Cues | None:
         """The cues of one frame, or None if it came too soon after the last to be read."""
+        if not isinstance(time_s, Real) or not math.isfinite(time_s):
+            raise LipbeamError(f"the picture's time is {time_s!r}; give seconds from the first sample.")
+        picture, time_s = as_rgb(picture), float(time_s)
         sightings = self._reader(picture, time_s)
         if sightings is None:
             return None
