@@ -9,12 +9,20 @@ from collections.abc import Sequence
 from lipbeam.errors import LipbeamError
 
 
+def unwind(number: int, _: object) -> None:
+    """Stop by an exception, so that scratch files go."""
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # a closing terminal sends two, and the second would cut that short
+    sys.exit(128 + number)
+
+
 def run(parser: argparse.ArgumentParser, arguments: Sequence[str] | None, extras: str) -> int:
     """Call the `job` that the arguments name. Bad input gives one line and the status 1."""
     options = parser.parse_args(arguments)
     # The matrices are small: BLAS's threads would only spin. This must come before NumPy loads.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # unwinds, so scratch files go
+    signal.signal(signal.SIGTERM, unwind)
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
+        signal.signal(signal.SIGHUP, unwind)
     try:
         options.job(options)
     except (LipbeamError, OSError) as error:
