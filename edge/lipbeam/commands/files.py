@@ -32,6 +32,7 @@ def extract_job(options: argparse.Namespace) -> None:
         model=options.model,
         face=options.face,
         channels=options.channels,
+        track=options.track,
         plot=options.plot,
         progress=True,
     )
@@ -56,9 +57,12 @@ def add_vision_options(parser: argparse.ArgumentParser) -> None:
 
 def add_extract_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("mix", type=Path, metavar="MIX", help="two-microphone sound, or a video that has it")
-    parser.add_argument("-o", "--out", type=Path, required=True, help=".wav or .flac; .mp4, .mov or .mkv for video")
+    parser.add_argument(
+        "-o", "--out", type=Path, required=True, help=".wav, .flac, .m4a, .mp3 or .opus; .mp4, .mov or .mkv for video"
+    )
     parser.add_argument("--video", type=Path, help="the talker's video, if MIX has none; they start together")
     parser.add_argument("--channels", type=int, nargs=2, metavar="N", help="the microphones, of more than two")
+    parser.add_argument("--track", type=int, metavar="N", help="the sound track, from 1, if not the default one")
     parser.add_argument("--plot", type=Path, metavar="PNG", help="also draw what happened")
     parser.add_argument("--far-end", type=Path, metavar="FILE", help="what the loudspeaker played; its echo goes")
     parser.add_argument(

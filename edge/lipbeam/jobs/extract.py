@@ -25,6 +25,7 @@ from lipbeam.jobs.vad import File
 from lipbeam.kernel import Float32
 from lipbeam.media.output import whole_or_nothing
 from lipbeam.media.sound import SoundFile
+from lipbeam.media.spool import Spool
 from lipbeam.media.writers import SOUND_SUFFIXES, VIDEO_SUFFIXES, write_sound, write_video
 from lipbeam.papers import methods as papers
 from lipbeam.papers.detectors import with_detector
@@ -50,11 +51,12 @@ def check_length(sound: SoundFile, method: str) -> None:
 
 
 def write_voice(path: Path, voice: Iterable[Float32], recording: Recording) -> None:
-    as_video = path.suffix.lower() in VIDEO_SUFFIXES
-    soundtrack = path.with_suffix(".flac") if as_video else path
-    write_sound(soundtrack, recording.at_own_rate(voice), recording.microphones.file.rate)
-    if as_video:
-        write_video(path, recording.video, SoundFile(soundtrack), recording.origin_s)
+    source = recording.microphones.file
+    sound = Spool(path.with_suffix(".f32"), recording.at_own_rate(voice), source)
+    if path.suffix.lower() in VIDEO_SUFFIXES:
+        write_video(path, recording.video, sound, recording.origin_s)
+    else:
+        write_sound(path, sound.pieces(), sound.rate, source.tags)
 
 
 def extract(
@@ -71,6 +73,7 @@ def extract(
     post_filter: File | None = None,
     face: str | None = None,
     channels: tuple[int, int] | None = None,
+    track: int | None = None,
     plot: File | None = None,
     progress: bool = False,
 ) -> None:
@@ -81,7 +84,9 @@ def extract(
     with ExitStack() as outputs:
         partial = outputs.enter_context(whole_or_nothing(Path(out), inputs))
         partial_plot = outputs.enter_context(whole_or_nothing(Path(plot), inputs)) if plot else None
-        recording = Recording(Path(mix), Path(video) if video else None, Path(far_end) if far_end else None, channels)
+        recording = Recording(
+            Path(mix), Path(video) if video else None, Path(far_end) if far_end else None, channels, track
+        )
         check_length(recording.microphones.file, method)
         arrays = load_model(model)
         log = MouthLog(arrays) if method in papers.METHODS else None

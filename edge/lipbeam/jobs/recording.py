@@ -40,8 +40,10 @@ class FarEnd:
 
 
 class Recording:
-    def __init__(self, mix: Path, video: Path | None, far_end: Path | None, channels: tuple[int, int] | None) -> None:
-        self.microphones, self._far_end = Microphones(mix, channels), FarEnd(far_end)
+    def __init__(
+        self, mix: Path, video: Path | None, far_end: Path | None, channels: tuple[int, int] | None, track: int | None
+    ) -> None:
+        self.microphones, self._far_end = Microphones(mix, channels, track), FarEnd(far_end)
         self.video = VideoFile(video or mix)
         # In one file the streams share a clock. Separate files are taken to start together.
         self.origin_s = self.microphones.file.start_s if self.video.path.samefile(mix) else self.video.start_s

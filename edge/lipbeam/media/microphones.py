@@ -9,10 +9,15 @@ from lipbeam.media.sound import SoundFile, resampled
 
 
 class Microphones:
-    def __init__(self, path: Path, channels: tuple[int, int] | None = None) -> None:
-        """`channels` counts from 1, and is needed if the file has more than two."""
-        self.file = SoundFile(path)
+    def __init__(self, path: Path, channels: tuple[int, int] | None = None, track: int | None = None) -> None:
+        """`channels` and `track` count from 1. `channels` is needed if the track has more than two."""
+        self.file = SoundFile(path, track)
         n_channels = self.file.n_channels
+        if n_channels == 1 and self.file.n_tracks > 1:
+            raise LipbeamError(
+                f"{path} has 1 channel in sound track {self.file.track} of {self.file.n_tracks}; "
+                "pick one that holds both microphones with --track."
+            )
         if n_channels == 1:
             raise LipbeamError(f"{path} has 1 channel; separation needs the two microphones as channels 1 and 2.")
         if channels is None and n_channels > 2:
