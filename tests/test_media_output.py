@@ -74,6 +74,13 @@ def test_hevc_is_copied_with_its_tag_or_else_the_one_that_apple_plays(tmp_path, 
         assert payloads(output) == payloads(source)
 
 
+@pytest.mark.parametrize(("suffix", "tag"), [("mp4", "dvh1"), ("mov", "hvc1")])
+def test_dolby_visions_tag_is_kept_where_it_can_be_written(tmp_path, voice, suffix, tag):
+    video = movie(tmp_path / "a.mp4", **HEVC, prepare=lambda _, stream: setattr(stream, "codec_tag", "dvh1"))
+    with rewritten(video, voice, suffix) as output:
+        assert output.streams.video[0].codec_tag == tag
+
+
 @pytest.mark.parametrize("codec", ["mpeg4", "libx264"])
 @pytest.mark.parametrize("suffix", VIDEOS)
 def test_rotation_mirroring_pixel_aspect_and_colours_are_kept(tmp_path, voice, codec, suffix):
@@ -125,6 +132,17 @@ def test_the_soundtrack_is_as_good_as_its_container_allows(tmp_path, voice, suff
     rewritten(movie(tmp_path / "a.mp4"), voice, suffix).close()
     wanted = voice.read(48000)
     assert level_db(SoundFile(tmp_path / f"out.{suffix}").read(48000)[: len(wanted)] - wanted, wanted) < -least_db
+
+
+@pytest.mark.parametrize(("given", "written"), [(32_000, 128_000), (320_000, 160_000)])
+def test_lossy_sound_gets_at_least_the_bits_of_one_channel_of_its_source(tmp_path, voice, given, written):
+    with av.open(str(tmp_path / "source.mp3"), "w") as output:
+        stream = output.add_stream("libmp3lame", 48000, layout="stereo", bit_rate=given)
+        frame = av.AudioFrame.from_ndarray(voice.read(48000).T.copy(), "fltp", "mono")
+        frame.sample_rate = 48000
+        output.mux(stream.encode(frame) + stream.encode())
+    write_sound(tmp_path / "out.mp3", voice.pieces(), 48000, SoundFile(tmp_path / "source.mp3"))
+    assert SoundFile(tmp_path / "out.mp3").channel_bit_rate == written
 
 
 @pytest.mark.parametrize("rate", [8000, 44100, 96000])

@@ -56,7 +56,7 @@ def write_voice(path: Path, voice: Iterable[Float32], recording: Recording) -> N
     if path.suffix.lower() in VIDEO_SUFFIXES:
         write_video(path, recording.video, sound, recording.origin_s)
     else:
-        write_sound(path, sound.pieces(), sound.rate, source.tags)
+        write_sound(path, sound.pieces(), sound.rate, source)
 
 
 def extract(

@@ -15,27 +15,31 @@ from lipbeam.errors import LipbeamError
 from lipbeam.kernel import Float32
 from lipbeam.media.output import naming_full_disk
 
-# Lossless where the container's players take it, and otherwise more bits than recorders spend on a channel.
-AAC = "aac", "fltp", {"b": "192k", "aac_coder": "fast"}  # at this rate the fast coder is also the more exact
+# Lossless where the container's players take it.
+AAC = "aac", "fltp", {"aac_coder": "fast"}  # at our bit rates the fast coder is also the more exact
 FLAC = "flac", "s32", {"bits_per_raw_sample": "24"}
 ENCODERS = {  # the codec, its sample format and its options
     ".flac": FLAC,
     ".m4a": AAC,
-    ".mp3": ("libmp3lame", "fltp", {"b": "192k"}),
-    ".opus": ("libopus", "flt", {"b": "128k"}),
+    ".mp3": ("libmp3lame", "fltp", {}),
+    ".opus": ("libopus", "flt", {}),
     ".mp4": AAC,
     ".mov": ("pcm_s24le", "s32", {}),
     ".mkv": FLAC,
 }
+# Lossy sound gets the bits of one channel of its source. Fewer than these can be heard, and more only cost time.
+MIN_BIT_RATE, MAX_BIT_RATE = 128_000, 192_000
 USUAL_RATE = 48_000  # every encoder takes it, and players take lossy sound at no higher one
 WAV_TAGS = ("title", "artist", "album", "date", "comment", "genre", "copyright")
 
 
-def add_sound(output: OutputContainer, path: Path, rate: int) -> av.AudioStream:
+def add_sound(output: OutputContainer, path: Path, rate: int, source_bit_rate: int | None) -> av.AudioStream:
     codec, sample_format, options = ENCODERS[path.suffix.lower()]
     if (rates := av.Codec(codec, "w").audio_rates) and (rate not in rates or rate > USUAL_RATE):
         rate = USUAL_RATE
-    return cast(av.AudioStream, output.add_stream(codec, rate, options, layout="mono", format=sample_format))
+    bit_rate = min(max(source_bit_rate or MAX_BIT_RATE, MIN_BIT_RATE), MAX_BIT_RATE)
+    stream = output.add_stream(codec, rate, options, layout="mono", format=sample_format, bit_rate=bit_rate)
+    return cast(av.AudioStream, stream)
 
 
 def sound_packets(stream: av.AudioStream, pieces: Iterable[Float32], rate: int, start_s: float) -> Iterator[av.Packet]:

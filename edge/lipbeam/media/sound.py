@@ -57,6 +57,7 @@ class SoundFile:
                 raise LipbeamError(f"{path} is empty: it holds no samples.")
             self.track, self.n_tracks = container.streams.audio.index(stream) + 1, len(container.streams.audio)
             self.rate, self.n_channels = first.sample_rate, first.layout.nb_channels
+            self.channel_bit_rate = stream.bit_rate // self.n_channels if stream.bit_rate else None
             self.start_s = start_s(container) if first.time is None else first.time
             self.duration_s = duration_s(container, path)
             self.track_tags = kept(stream.metadata)

@@ -13,10 +13,10 @@ GLITCH = 256  # times full scale. No recorder goes so far, and one bad sample mu
 
 
 class Spool:
-    """One channel, with the rate and tags of the file that it was made from."""
+    """One channel, with the rates and tags of the file that it was made from."""
 
     def __init__(self, path: Path, pieces: Iterable[Float32], source: SoundFile) -> None:
-        self.rate, self.track_tags = source.rate, source.track_tags
+        self.rate, self.channel_bit_rate, self.track_tags = source.rate, source.channel_bit_rate, source.track_tags
         self._path, self._full_scale = path, 1.0
         with naming_full_disk(path), path.open("wb") as file:
             for piece in pieces:

@@ -23,6 +23,7 @@ SOUND_SUFFIXES = (".wav", ".flac", ".m4a", ".mp3", ".opus")
 VIDEO_SUFFIXES = (".mp4", ".mov", ".mkv")
 MP4_SUFFIXES = (".mp4", ".mov", ".m4a")
 COPIED_CODECS = {"h264", "hevc"}  # what all three containers hold and players expect
+HEVC_TAGS = {"mp4": ("hvc1", "hev1", "dvh1"), "mov": ("hvc1", "hev1")}  # those that FFmpeg writes in each
 VIDEO_CLOCK = Fraction(1, 90_000)
 
 
@@ -42,12 +43,14 @@ def new_media(path: Path, tags: Mapping[str, str]) -> Iterator[OutputContainer]:
         raise LipbeamError(f"{path.name} cannot be written: {error.strerror}.") from error
 
 
-def write_sound(path: Path, pieces: Iterable[Float32], rate: int, tags: Mapping[str, str] | None = None) -> None:
+def write_sound(path: Path, pieces: Iterable[Float32], rate: int, source: SoundFile | None = None) -> None:
+    """`source` is the file that the sound was made from. It gives the tags, and the quality to match."""
+    tags, bit_rate = (source.tags, source.channel_bit_rate) if source else ({}, None)
     if path.suffix.lower() == ".wav":
-        write_wav(path, pieces, rate, tags or {})
+        write_wav(path, pieces, rate, tags)
         return
-    with new_media(path, tags or {}) as output:
-        for packet in sound_packets(add_sound(output, path, rate), pieces, rate, 0):
+    with new_media(path, tags) as output:
+        for packet in sound_packets(add_sound(output, path, rate, bit_rate), pieces, rate, 0):
             output.mux(packet)
 
 
@@ -98,9 +101,9 @@ def packet_time(packet: av.Packet) -> Fraction:
 def add_copy(output: OutputContainer, original: av.VideoStream) -> av.VideoStream:
     stream = output.add_stream_from_template(original, opaque=True)
     stream.codec_context.framerate = original.average_rate or Fraction(USUAL_FRAME_RATE)  # a timecode needs it
-    if original.codec_context.name == "hevc" and output.format.name != "matroska":
+    if original.codec_context.name == "hevc" and output.format.name in HEVC_TAGS:
         # FFmpeg would write hev1, which Apple's players refuse. Matroska has no tag to keep.
-        stream.codec_tag = original.codec_tag if original.codec_tag in ("hev1", "dvh1") else "hvc1"
+        stream.codec_tag = original.codec_tag if original.codec_tag in HEVC_TAGS[output.format.name] else "hvc1"
     return stream
 
 
@@ -140,7 +143,7 @@ def write_video(path: Path, video: VideoFile, sound: SoundFile | Spool, sound_st
     origin_s = min(video.start_s, sound_start_s)
     with new_media(path, video.tags) as output:
         pictures = add_picture(output, video, origin_s)
-        track = add_sound(output, path, sound.rate)
+        track = add_sound(output, path, sound.rate, sound.channel_bit_rate)
         track.metadata.update(sound.track_tags)
         voice = sound_packets(track, sound.pieces(), sound.rate, sound_start_s - origin_s)
         for packet in heapq.merge(pictures, voice, key=packet_time):
