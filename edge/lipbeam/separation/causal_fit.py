@@ -34,13 +34,18 @@ def fit_taps(wanted: Complex64, covariance: Float32, start: Float32, n_steps: in
     """The (2, N_TAPS) taps whose output is nearest to that of `wanted`, on input with this covariance.
 
     Preconditioned conjugate gradients on the normal equations, from the taps `start`. Each step costs four FFTs.
+
+    A few steps leave errors in the quiet bins beside a tone. If the tone then glides into those, the next fit starts
+    far off and leaves larger ones, and so on without end. So `start` is first scaled to fit best. No fit is then worse
+    than silence, which bounds the taps whatever came before.
     """
     covariance = covariance / np.float32(covariance[:2].mean() + 1e-30)
     system = loaded(covariance, LOADING)
     system[:2] += EMPTY_BAND_POWER
     preconditioner = inverse(loaded(ndimage.uniform_filter1d(system.astype(np.float64), 9), 2e-3))
-    taps = start.copy()
-    residual = to_taps(correlate(covariance, wanted) * DELAY) - multiply(system, taps)
+    target, reached = to_taps(correlate(covariance, wanted) * DELAY), multiply(system, start)
+    share = np.float32(np.vdot(start, target) / (np.vdot(start, reached) + 1e-12))
+    taps, residual = share * start, target - share * reached
     direction, previous = np.zeros_like(taps), 1.0
     for _ in range(n_steps):
         descent = multiply(preconditioner, residual)
