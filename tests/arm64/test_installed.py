@@ -40,7 +40,9 @@ def test_libraries():
 def test_the_kernels_pass_their_tests(root, test_libraries, cpu):
     files = " ".join(f"test_{name}.py" for name in ("flow", "scoring", "signal", "bridge"))
     options = "-q -c /dev/null --noconftest -p no:cacheprovider -k 'not two_clocks'"
-    root.run(f"{WITH_CACHE} cd /mnt/tests; PYTHONPATH={test_libraries} $python -m pytest {options} {files}", cpu)
+    root.run(
+        f"{WITH_CACHE} cd /mnt/tests; PYTHONPATH={test_libraries}:/mnt/tools $python -m pytest {options} {files}", cpu
+    )
 
 
 @pytest.mark.parametrize("cpu", CPUS)
@@ -53,13 +55,17 @@ def test_extract_gives_what_the_desktop_gives(root, short, tmp_path, cpu):
     assert level_db(there - here, here) < -25
 
 
+def test_the_device_has_no_desktop_tools(root):
+    assert root.run("find /opt/lipbeam/current/ -name 'lipbeam?tools*' -o -name systemctl").stdout == ""
+
+
 def test_systemd_finds_no_fault_in_the_units_and_calls_the_service_well_confined(root):
     assert root.run("systemd-analyze verify --man=no lipbeam.service lipbeam-gadget.service").stdout == ""
     root.run("systemd-analyze security --offline=yes --threshold=35 lipbeam.service")
 
 
 def test_a_damaged_kernel_is_compiled_again(root):
-    said = root.run("""kernel=$(find /opt/lipbeam/current/cache/ -name 'level.amplify*.nbc'); cp "$kernel" /root/whole
+    said = root.run("""kernel=$(find /opt/lipbeam/current/cache/ -name 'limiter.amplify*.nbc'); cp "$kernel" /root/whole
         trap 'mv /root/whole "$kernel"' EXIT; dd if=/dev/zero of="$kernel" seek=2 count=2 conv=notrunc
         lipbeam check --software""").stdout
     assert [words in said for words in ("damaged", "compiling", "all load")] == [True] * 3
