@@ -2,19 +2,24 @@ import os
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the test processes already fill the cores
 
+import importlib.util
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 import soundfile
 
-from helpers import DURATION_S, Scene
+from helpers import DURATION_S, Scene, need
 from lipbeam import Vision, load_model
 from lipbeam.audio.stft import RATE
 from lipbeam.media.video import VideoFile
 from lipbeam_tools.demo.face import talking_pictures, write_pictures
 from lipbeam_tools.demo.run import in_room
 from lipbeam_tools.demo.speech import neighbour_voice, talker_voice
+from lipbeam_tools.hil.pulse import Pulse
+from lipbeam_tools.hil.service import Service
+from live import DUPLEX, wait_for_first_look
 
 
 @pytest.fixture(scope="session")
@@ -54,3 +59,33 @@ def corpus():
     if not os.environ.get("LIPBEAM_CORPUS"):
         pytest.skip("LIPBEAM_CORPUS does not name a corpus of real recordings")
     return Path(os.environ["LIPBEAM_CORPUS"])
+
+
+@pytest.fixture
+def pulse(tmp_path_factory):
+    need(shutil.which("pulseaudio") and shutil.which("parec"), "PulseAudio")
+    need(importlib.util.find_spec("pyaudio"), "PyAudio")
+    server = Pulse(tmp_path_factory.mktemp("card"))
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def start(pulse, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("state")
+    return lambda profile="", *options, **settings: Service(pulse, folder, profile, *options, **settings)
+
+
+@pytest.fixture(scope="module")
+def empty_room(tmp_path_factory):
+    """A video with no face, so that the service passes every sound."""
+    path = tmp_path_factory.mktemp("room") / "empty.mp4"
+    write_pictures(path, [np.zeros((120, 160, 3), np.uint8)] * 50)
+    return path
+
+
+@pytest.fixture
+def service(start, empty_room):
+    with start(DUPLEX, "--camera", empty_room) as running:
+        wait_for_first_look(running)
+        yield running

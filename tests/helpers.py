@@ -36,11 +36,26 @@ def need(found, what):
         (pytest.fail if os.environ.get("LIPBEAM_NO_SKIP") else pytest.skip)(f"{what} is not installed")
 
 
-def run_engine(microphones, cues, far_end=None, **options):
+def fed_engine(cues, **options):
     engine = Engine(**options)
     for frame in cues:
         engine.see(frame)
+    return engine
+
+
+def finished(engine, microphones, far_end=None):
     return np.concatenate([engine.process(microphones, far_end), engine.finish()])
+
+
+def run_engine(microphones, cues, far_end=None, **options):
+    return finished(fed_engine(cues, **options), microphones, far_end)
+
+
+def passed_db(sound, source):
+    """How much of `source` is in `sound`, with which it lines up, for each half second."""
+    n_samples = min(len(sound), len(source)) // (RATE // 2) * (RATE // 2)
+    got, given = (x[:n_samples].reshape(-1, RATE // 2) for x in (sound, source))
+    return 20 * np.log10(np.abs((got * given).sum(1)) / (given**2).sum(1) + 1e-6)
 
 
 def still_face(duration_s, start_s=0, seat=0):

@@ -42,9 +42,6 @@ def refused(tmp_path, capfd):
     ("change", "cause"),
     [
         (lambda sound: sound[:, 0], "has 1 channel"),
-        (lambda sound: sound[:, [0, 0]], "identical channels"),
-        (lambda sound: sound[:, [0, 0]] * [1, 0.5], "identical channels"),
-        (lambda sound: sound * [0, 1], "silent on channel 1"),
         (lambda sound: sound[:, [0, 1, 1]], "--channels"),
         (lambda sound: sound[:0], "empty"),
         (lambda sound: np.vstack([sound, [[np.nan, 0]]]), "NaN"),

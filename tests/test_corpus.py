@@ -8,7 +8,7 @@ import soundfile
 from PIL import Image, ImageOps
 
 import lipbeam
-from helpers import SETTLED, level_db, run_engine, still_face
+from helpers import SETTLED, level_db, passed_db, run_engine, still_face
 from lipbeam.audio.stft import RATE
 from lipbeam.media.sound import SoundFile
 from lipbeam.media.video import VideoFile
@@ -57,6 +57,26 @@ def test_a_talker_is_heard_after_sitting_silent_in_a_quiet_room(corpus, model, s
     assert lost_percent(talker[:, 0], run_engine(microphones, cues)[15 * RATE :]) < 4
 
 
+@pytest.mark.xfail(reason="a listener's grimaces count against their first words", raises=AssertionError, strict=True)
+def test_a_listener_who_pulls_faces_is_heard_when_they_join_in(corpus, model):
+    def cues(face, start_s):
+        vision, frames = lipbeam.Vision(model), VideoFile(corpus / "faces/test" / face / "01.mp4").frames()
+        return list(filter(None, (vision(picture, start_s + time_s) for time_s, picture in frames)))
+
+    listening = [frame for frame in cues("nonspeech-liveportrait_d14", 0) if frame.time_s < 12]
+    neighbour, losses = SoundFile(corpus / "speech/test/2416.opus").read(RATE)[: 19 * RATE, 0], []
+    for face, room in [("chalearn-fi-p22", "JR1"), ("chalearn-fi-p03", "OFC"), ("chalearn-fi-p04", "JR2")]:
+        voice = SoundFile(corpus / "faces/test" / face / "01.mp4").read(RATE)[: 7 * RATE, 0]
+        talker, other = (
+            at_level(heard(dry, soundfile.read(corpus / f"rooms/rwcp-{room}/deg{seat}.flac")[0]), -30)
+            for dry, seat in ((voice, "110"), (neighbour, "060"))
+        )
+        other[-len(talker) :] += talker
+        losses.append(lost_percent(talker[:, 0], run_engine(other, listening + cues(face, 12))[-len(talker) :]))
+    print(losses)
+    assert np.mean(losses) < 5
+
+
 @pytest.mark.parametrize(("name", "min_csd"), [("fused", 85), ("flow", 45)])
 def test_detectors_work_on_a_stranger(model, stranger, name, min_csd):
     assert score_detector(partial(DETECTORS[name], model), stranger).csd() > min_csd
@@ -98,7 +118,10 @@ def half_of_the_view(picture):
     return np.asarray(ImageOps.pad(Image.fromarray(picture), (320, 480)))
 
 
-def test_two_talkers_side_by_side_are_heard_in_turn_and_a_third_off_camera_is_not(corpus, tmp_path):
+@pytest.fixture(scope="module")
+def side_by_side(corpus, tmp_path_factory):
+    """Two talkers take turns, and a third is off camera. Gives each at the first microphone, and the output."""
+    tmp_path = tmp_path_factory.mktemp("pair")
     turn, halves, voices = 6 * RATE, [], np.zeros((3, 24 * RATE))
     for n, face in enumerate(("grid-s2", "grid-s30")):
         clips = sorted((corpus / "faces/test" / face).glob("*.mp4"))[:4]
@@ -116,15 +139,19 @@ def test_two_talkers_side_by_side_are_heard_in_turn_and_a_third_off_camera_is_no
     write_pictures(tmp_path / "video.mp4", np.concatenate(halves, axis=2))
     soundfile.write(tmp_path / "mix.wav", left + right + other, RATE, "FLOAT")
     lipbeam.extract(tmp_path / "mix.wav", tmp_path / "out.wav", video=tmp_path / "video.mp4")
-    output, wanted = soundfile.read(tmp_path / "out.wav")[0], (left + right)[:, 0]
-    figures = (
-        lost_percent(left[:, 0], output),
-        lost_percent(right[:, 0], output),
-        si_sdr(wanted, output) - si_sdr(wanted, wanted + other[:, 0]),
-    )
-    print(figures)
-    assert max(figures[:2]) < 5
-    assert figures[2] > 0
+    return left[:, 0], right[:, 0], other[:, 0], soundfile.read(tmp_path / "out.wav")[0]
+
+
+def test_two_talkers_side_by_side_are_heard_in_turn(side_by_side):
+    left, right, other, output = side_by_side
+    assert max(lost_percent(left, output), lost_percent(right, output)) < 5
+    assert si_sdr(left + right, output) > si_sdr(left + right, left + right + other)
+
+
+@pytest.mark.xfail(reason="the whole room passes at each change of turn", raises=AssertionError, strict=True)
+def test_a_third_voice_off_camera_is_not_heard_beside_two_talkers(side_by_side):
+    *_, other, output = side_by_side
+    assert np.percentile(passed_db(output[SETTLED], other[SETTLED]), 90) < -10
 
 
 def test_echo_from_real_devices_is_removed(corpus):

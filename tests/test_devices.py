@@ -1,5 +1,6 @@
 """The camera, button, lights and USB keys, each against its real library with nothing behind it."""
 
+import os
 import socket
 import time
 from itertools import islice
@@ -13,9 +14,11 @@ from fake_camera import EXPOSURE_US, fake_camera
 from lipbeam import LipbeamError
 from lipbeam.devices import pi_camera
 from lipbeam.devices.gadget import MUTE_LED, OFF_HOOK_LED, PHONE_MUTE, Telephony
+from lipbeam.messages import FaceCue
+from lipbeam.service import panel
+from lipbeam.service.mute import stored_mute
 from lipbeam.service.panel import Panel
 from lipbeam.service.profile import Profile
-from lipbeam.service.state import MuteSwitch
 from lipbeam.service.wiring import Wiring
 
 BUTTON, LEDS = 17, (5, 6, 12, 13)
@@ -88,9 +91,9 @@ def test_the_button_mutes_whatever_the_host_does_and_the_mute_outlives_the_proce
     desk = Desk()
     desk.host.close()
     desk.press()
-    assert MuteSwitch().muted
+    assert stored_mute()
     desk.press()
-    assert not MuteSwitch().muted
+    assert not stored_mute()
 
 
 def test_the_host_hears_the_key_only_when_it_needs_to_change():
@@ -105,9 +108,9 @@ def test_the_host_hears_the_key_only_when_it_needs_to_change():
 def test_the_host_mutes_and_unmutes():
     desk = Desk()
     desk.host_shows(OFF_HOOK_LED | MUTE_LED)
-    assert desk.wiring.mute.muted
+    assert desk.wiring.gate.muted
     desk.host_shows(OFF_HOOK_LED)
-    assert not desk.wiring.mute.muted
+    assert not desk.wiring.gate.muted
 
 
 @pytest.mark.parametrize("reports", [[0], [OFF_HOOK_LED], [OFF_HOOK_LED | MUTE_LED, 0]])
@@ -116,23 +119,70 @@ def test_an_application_that_starts_or_quits_does_not_unmute(reports):
     desk.press()
     for leds in reports:
         desk.host_shows(leds)
-    assert desk.wiring.mute.muted
+    assert desk.wiring.gate.muted
 
 
 @pytest.mark.parametrize("content", [b"", b"\0", b"yes"])
 def test_a_damaged_mute_file_means_muted(tmp_path, content):
     (tmp_path / "muted").write_bytes(content)
-    assert MuteSwitch().muted
+    assert stored_mute()
 
 
 def test_each_state_lights_its_own_led():
-    desk, lit = Desk(led_pins=LEDS), []
-    changes = [("state", 0), ("state", 2), ("state", 1), ("talker_s", time.monotonic() + 9), ("host_muted", True)]
-    for name, value in changes:
-        setattr(desk.wiring.meters, name, value)
+    desk, lit, face = Desk(led_pins=LEDS), [], (FaceCue(0, 0.9, 0.2, None),)
+    gate = desk.wiring.gate
+
+    def after(faces, n_blocks=40):
+        for _ in range(n_blocks):
+            gate.look(faces)
+            gate.decide(faces, 0, False)
         desk.panel.tend()
         lit.append([n for n, pin in enumerate(LEDS) if desk.pins.pin(pin).state])
-    assert lit == [[1], [2], [], [3], [0]]
+
+    after((), 1)
+    after(())
+    after(face)
+    after(())
+    desk.wiring.meters.talker_s = time.monotonic() + 9
+    after(face)
+    after((*face, FaceCue(1, 0.9, 0.2, None)))
+    gate.host_muted = True
+    after(face)
+    assert lit == [[], [1], [], [2], [3], [1], [0]]
+
+
+def test_a_long_press_turns_the_room_on_and_off_and_never_unmutes(monkeypatch):
+    desk, seen = Desk(), []
+    for is_long in (True, True, False, True):
+        monkeypatch.setattr(panel, "LONG_PRESS_S", 0 if is_long else 9)
+        desk.press()
+        seen.append((desk.wiring.gate.room_wanted, desk.wiring.gate.muted))
+    assert seen == [(True, False), (False, False), (False, True), (False, True)]
+
+
+def test_the_button_and_lights_work_without_the_hosts_link_which_is_taken_up_later(tmp_path, monkeypatch):
+    monkeypatch.setattr(panel, "RETRY_S", 0)
+    wiring, pins = (
+        Wiring(Profile(button_pin=BUTTON, led_pins=LEDS, hid=str(tmp_path / "hid"))),
+        gpiozero.Device.pin_factory,
+    )
+    steps = panel.run_panel(wiring)
+    assert "the host's mute key cannot be used" in next(steps)
+    pins.pin(BUTTON).drive_low()
+    next(steps)
+    assert wiring.gate.muted
+    assert pins.pin(LEDS[0]).state
+    os.mkfifo(tmp_path / "hid")
+    assert next(steps) == ""
+
+
+def test_the_button_works_without_the_lights():
+    taken = gpiozero.LED(LEDS[2])
+    desk = Desk(led_pins=LEDS)
+    desk.press()
+    assert desk.wiring.gate.muted
+    assert list(desk.panel.complaints) == ["the lights"]
+    taken.close()
 
 
 @pytest.mark.filterwarnings("ignore::gpiozero.SPISoftwareFallback")

@@ -7,14 +7,15 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import ndimage
+from scipy import ndimage, signal
 
 from helpers import SETTLED, level_db, run_engine, still_face
 from lipbeam import Engine, Geometry, LipbeamError
+from lipbeam.audio.dc import SHARE
 from lipbeam.audio.finisher import Blend
-from lipbeam.audio.stft import RATE
-from lipbeam.engine.audio_path import State
+from lipbeam.audio.stft import BLOCK, RATE
 from lipbeam.engine.estimator import CHANGED, Estimator
+from lipbeam.engine.gate import State
 from lipbeam.messages import Cues, FaceCue
 from lipbeam.speaking.evidence import fading_weights, presence, synchrony_evidence
 from lipbeam_tools.demo.run import in_room
@@ -80,7 +81,10 @@ def test_the_microphone_passes_untouched_until_a_face_is_seen(scene):
     engine = Engine()
     output = engine.process(scene.microphones[: 4 * RATE])
     assert engine.state is State.PASSING_ROOM
-    assert output == pytest.approx(scene.microphones[: len(output), 0], abs=1e-5)
+    # All that goes is the offset: what two low-passes at POLE_HZ leave.
+    first, low_pass = scene.microphones[: len(output), 0], ([SHARE**2], np.poly([1 - SHARE] * 2))
+    first = first - first[:BLOCK].mean()
+    assert output == pytest.approx(first - signal.lfilter(*low_pass, first), abs=1e-5)
 
 
 @pytest.mark.parametrize("fault", ["face leaves", "camera fails", "mouth is covered"])
@@ -223,6 +227,12 @@ def test_digital_silence_stays_silent_and_the_engine_wakes_from_it(scene):
     )
     assert not output[: 29 * RATE].any()
     assert scene.gain_db(output[30 * RATE :]) > 7
+
+
+def test_a_second_finish_gives_nothing(scene):
+    engine = Engine()
+    assert len(engine.process(scene.microphones[:1000])) + len(engine.finish()) == 1000
+    assert len(engine.finish()) == 0
 
 
 def test_memory_is_flat(scene):

@@ -22,7 +22,7 @@ from lipbeam.media.sound import SoundFile
 from lipbeam.media.video import VideoFile
 from lipbeam.papers.detectors import DETECTORS
 from lipbeam_tools.demo.face import talking_pictures
-from lipbeam_tools.metrics import si_sdr
+from lipbeam_tools.metrics import lost_percent, si_sdr
 from lipbeam_tools.roc import Scores
 from lipbeam_tools.training.labels import inside, speech_by_level
 
@@ -51,6 +51,33 @@ def test_the_command_writes_the_talker_and_a_plot_and_says_nothing(scene, tmp_pa
     assert scene.gain_db(soundfile.read(out)[0]) > 9
     assert np.asarray(Image.open(plot)).std() > 30
     assert set(tmp_path.iterdir()) == {out, plot}
+
+
+@pytest.mark.parametrize("method", ["live", "offline", "pham"])
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda sound: sound[:, [0, 0]], "identical channels"),
+        (lambda sound: sound[:, [0, 0]] * [1, 0.5], "identical channels"),
+        (lambda sound: sound * [0, 1], "silent on channel 1"),
+        (lambda sound: sound * [1, 0] + [0, 0.1], "silent on channel 2"),
+    ],
+)
+def test_a_broken_microphone_is_named_and_the_voice_kept(scene, short, tmp_path, capfd, method, change, cause):
+    soundfile.write(tmp_path / "bad.wav", sound := change(soundfile.read(short[0])[0]), RATE, "FLOAT")
+    arguments = ["extract", tmp_path / "bad.wav", "--video", short[1], "--method", method, "-o", tmp_path / "out.wav"]
+    assert main(list(map(str, arguments))) == 0
+    (line,) = capfd.readouterr().err.splitlines()
+    assert "bad.wav" in line
+    assert cause in line
+    assert lost_percent(sound[:, int("channel 1" in cause)], soundfile.read(tmp_path / "out.wav")[0]) == 0
+
+
+def test_one_channel_twice_is_noticed_after_aac(short, pictures, tmp_path):
+    sound = soxr.resample(soundfile.read(short[0])[0][:, [0, 0]], RATE, 48000)
+    movie = write_movie(tmp_path / "in.mp4", pictures, np.arange(75) / 25, sound, 48000)
+    (fault,) = lipbeam.extract(movie, tmp_path / "out.wav")
+    assert "identical channels" in fault
 
 
 def test_a_terminal_shows_progress(short, tmp_path):
@@ -173,9 +200,8 @@ def test_vad_writes_a_row_for_each_frame(scene, tmp_path, name):
     assert header == ["time", "face", "speech"]
     assert times_s == pytest.approx(np.arange(400) / 25)
     assert faces.all()
-    assert 0 <= speech.min() <= speech.max() <= 1
-    if name in ("fused", "flow"):  # the others know only the faces that they were trained on
-        assert silence_found(scene, times_s, speech) > 70
+    assert 0 <= speech.min() < speech.max() <= 1
+    assert silence_found(scene, times_s, speech) > (70 if name in ("fused", "flow") else 40)
 
 
 @pytest.mark.parametrize("fps", [15, 60, "variable"])

@@ -1,5 +1,7 @@
 """The word guard, behind a network that keeps nothing."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -7,9 +9,7 @@ from lipbeam.audio.finisher import N_SIGNALS, REMAINDER, TALKER, Context
 from lipbeam.audio.guard import WordGuard
 from lipbeam.audio.stft import N_BINS
 
-LISTENING = Context(*[0.0] * len(Context._fields))._replace(
-    face_seen=1, talker_by_lips=-4, remainder_by_lips=-4, worth_s=16
-)
+LISTENING = Context(face_seen=1, talker_by_lips=-4, remainder_by_lips=-4, worth_s=16)
 
 
 def kept(guard, n_frames, beam_level, context):
@@ -25,12 +25,12 @@ def kept(guard, n_frames, beam_level, context):
 def test_a_listener_is_heard_as_soon_as_lips_and_beam_both_stir(beam_level, speech, is_heard):
     guard = WordGuard()
     assert kept(guard, 1000, 0.1, LISTENING) == 0
-    share = kept(guard, 5, beam_level, LISTENING._replace(speech=speech))
+    share = kept(guard, 5, beam_level, replace(LISTENING, speech=speech))
     assert share > 0.35 if is_heard else share < 0.02
 
 
 def test_a_listener_whose_lips_were_never_still_is_heard_too():
-    guard, smiling = WordGuard(), LISTENING._replace(speech=1)
+    guard, smiling = WordGuard(), replace(LISTENING, speech=1)
     assert kept(guard, 1000, 0.1, smiling) < 0.02
     assert kept(guard, 5, 0.4, smiling) > 0.35
 
@@ -38,4 +38,4 @@ def test_a_listener_whose_lips_were_never_still_is_heard_too():
 def test_the_room_is_shut_out_again_if_the_sound_was_not_theirs():
     guard = WordGuard()
     kept(guard, 1000, 0.1, LISTENING)
-    assert kept(guard, 600, 0.4, LISTENING._replace(speech=1)) < 0.02
+    assert kept(guard, 600, 0.4, replace(LISTENING, speech=1)) < 0.02

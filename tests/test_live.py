@@ -1,8 +1,8 @@
 """`lipbeam run` in real time, with real PyAudio on a PulseAudio server that these tests start and stop."""
 
-import importlib.util
 import json
 import os
+import re
 import shutil
 import signal
 import socket
@@ -10,89 +10,34 @@ import subprocess
 import sys
 import time
 import urllib.request
-from contextlib import contextmanager
 from pathlib import Path
 
-import numpy as np
 import pytest
 import soundfile
 
 import lipbeam
 from helpers import level_db, need
-from lipbeam.audio.stft import RATE
-from lipbeam_tools.demo.face import write_pictures
-from lipbeam_tools.hil.pulse import Pulse, wait_for
-from lipbeam_tools.hil.service import LIPBEAM, Service
+from lipbeam_tools.hil.pulse import wait_for
+from lipbeam_tools.hil.service import LIPBEAM
 from lipbeam_tools.hil.wires import Player, Recorder, aligned
 from lipbeam_tools.metrics import lost_percent
+from live import (
+    NOISE,
+    RECOVERY_S,
+    n_silent_blocks,
+    noisy,
+    pid_of,
+    recorded,
+    wait_for_call,
+    wait_for_first_look,
+    wait_for_frames,
+)
 
 pytestmark = pytest.mark.live
-RECOVERY_S = 3
-NOISE = 0.03 * np.random.default_rng(0).standard_normal((60 * RATE, 2))
-DUPLEX = "[sound]\nloudspeaker = 'speaker'\n[call]\nfar_end = 'downlink'\n"
 WITH_FAKE_CAMERA = """
 import os, numpy, fake_camera
 fake_camera.picamera2.Picamera2 = fake_camera.fake_camera(numpy.zeros((9, 9, 3)), lambda: os.path.exists({!r}))
 """
-
-
-@pytest.fixture
-def pulse(tmp_path_factory):
-    need(shutil.which("pulseaudio") and shutil.which("parec"), "PulseAudio")
-    need(importlib.util.find_spec("pyaudio"), "PyAudio")
-    server = Pulse(tmp_path_factory.mktemp("card"))
-    yield server
-    server.stop()
-
-
-@pytest.fixture
-def start(pulse, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("state")
-    return lambda profile="", *options, **settings: Service(pulse, folder, profile, *options, **settings)
-
-
-@pytest.fixture(scope="module")
-def empty_room(tmp_path_factory):
-    """A video with no face, so that the service passes every sound."""
-    path = tmp_path_factory.mktemp("room") / "empty.mp4"
-    write_pictures(path, [np.zeros((120, 160, 3), np.uint8)] * 50)
-    return path
-
-
-@pytest.fixture
-def service(start, empty_room):
-    with start(DUPLEX, "--camera", empty_room) as running:
-        yield running
-
-
-@contextmanager
-def noisy(service, wire="mic"):
-    player = Player(wire, NOISE, service.environment).start()
-    yield
-    player.stop()
-
-
-def recorded(service, duration_s, wire="uplink"):
-    with Recorder(f"{wire}.monitor", service.environment) as recorder:
-        time.sleep(duration_s)
-    return recorder.counts()
-
-
-def n_silent_blocks(counts):
-    return int((~counts[: len(counts) // 480 * 480].reshape(-1, 480).any(1)).sum())
-
-
-def wait_for_call(service):
-    wait_for(lambda: not n_silent_blocks(recorded(service, 0.2)), RECOVERY_S, "sound in the call")
-
-
-def wait_for_frames(service):
-    n_frames = service.status()["frames"]
-    wait_for(lambda: service.status()["frames"] > n_frames + 2, RECOVERY_S, "frames")
-
-
-def pid_of(service, part):
-    return service.status()["parts"][part]["pid"]
 
 
 def test_a_scene_through_the_card_comes_out_as_from_extract(start, scene, tmp_path):
@@ -112,6 +57,7 @@ def test_the_manuals_recipe_makes_a_virtual_microphone(start, pulse, empty_room)
         subprocess.run(command.split(), env=pulse.environment, check=True)
     options = ("--microphones", "pulse", "--output", "pulse", "--camera", empty_room)
     with start("", *options, PULSE_SINK="lipbeam") as service, noisy(service):
+        wait_for_first_look(service)
         time.sleep(1)
         with Recorder("lipbeam_voice", service.environment) as call:
             elsewhere = recorded(service, 1)
@@ -126,23 +72,6 @@ def test_the_far_end_is_played_and_its_echo_not_sent_back(service, pulse):
         echo, call = recorded(service, 1, "mic")[:40_000], recorded(service, 1)[:40_000]
     assert echo.std() > 300
     assert level_db(call, echo) < -25
-
-
-def test_mute_gives_exact_zeros_and_holds_through_a_crash(start, empty_room):
-    with start("", "--camera", empty_room) as first, noisy(first):
-        wait_for_call(first)
-        first.command("mute", "on")
-        time.sleep(0.1)
-        with Recorder("uplink.monitor", first.environment) as call:
-            os.kill(pid_of(first, "call"), signal.SIGKILL)
-            time.sleep(1)
-            first.process.kill()
-            with start("", "--camera", empty_room) as second:
-                time.sleep(1)
-                assert second.status()["room_db"] > -40
-                assert not call.counts().any()
-                second.command("mute", "off")
-                wait_for_call(second)
 
 
 @pytest.mark.parametrize("fault", [signal.SIGKILL, signal.SIGSTOP], ids=["crash", "hang"])
@@ -165,15 +94,6 @@ def test_the_audio_and_call_processes_recover(service, fault):
             time.sleep(0.15)
             wait_for_call(service)
             assert service.status()["parts"][part]["starts"] == 2
-
-
-def test_a_restart_does_not_open_the_call_to_the_room(start, scene):
-    with start("", "--camera", scene.video) as service:
-        wait_for(lambda: "following" in service.status()["state"], 5, "the face")
-        os.kill(pid_of(service, "vision"), signal.SIGSTOP)
-        os.kill(pid_of(service, "audio"), signal.SIGKILL)
-        wait_for(lambda: (audio := service.status()["parts"]["audio"])["starts"] > 1 and audio["working"], 3, "audio")
-        assert "passing" not in service.status()["state"]
 
 
 def test_a_pi_camera_whose_sensor_stalls_recovers(start, tmp_path):
@@ -224,6 +144,38 @@ def test_an_idle_host_holds_nothing_up(service, pulse):
     assert service.status()["parts"]["audio"]["starts"] == 1
 
 
+def test_far_end_blocks_that_are_missing_are_counted(service):
+    with noisy(service, "downlink"):
+        wait_for(lambda: service.status()["far_end_db"] > -50, 3, "the far end")
+        before = service.status()["far_end_gaps"]
+        os.kill(pid_of(service, "call"), signal.SIGSTOP)
+        time.sleep(0.4)
+        assert service.status()["far_end_gaps"] - before >= 20
+
+
+def test_the_parts_that_carry_sound_have_locked_memory_and_no_open_mute_file(service):
+    need(os.geteuid() == 0, "root's right to lock memory")
+    for part in ("audio", "call"):
+        folder = Path(f"/proc/{pid_of(service, part)}")
+        assert int(re.search(r"VmLck:\s+(\d+)", (folder / "status").read_text())[1]) > 0
+        assert not any(link.readlink().name == "muted" for link in (folder / "fd").iterdir())
+
+
+def test_a_dead_microphone_is_named_and_the_call_goes_on(service):
+    player = Player("mic", NOISE * [0, 1], service.environment).start()
+    wait_for(lambda: "silent on channel 1" in service.status()["parts"]["audio"]["fault"], 3, "the fault")
+    assert "Fault:   audio: the microphone pair is silent on channel 1" in service.command("status")
+    assert recorded(service, 0.5).std() > 300
+    player.stop()
+
+
+def test_the_service_does_not_load_the_papers_unless_the_profile_names_their_detector(start, empty_room):
+    for profile, is_loaded in (("", False), ("[engine]\nvad = 'flow'\n", True)):
+        with start(profile, "--camera", empty_room, PYTHONPROFILEIMPORTTIME="1") as service:
+            wait_for_frames(service)
+        assert ("lipbeam.papers" in service.log.read_text()) == is_loaded
+
+
 def test_a_starved_cpu_sheds_frames_and_no_audio(start, scene):
     with start("", "--camera", scene.video) as service:
         core = {min(os.sched_getaffinity(0))}
@@ -261,7 +213,7 @@ def test_by_default_nothing_is_on_the_network_and_nothing_is_stored(service):
     assert not opened & {f"socket:[{row.split()[9]}]" for table in tables for row in table}
     home = Path(service.environment["HOME"])
     assert not list(home.glob(".cache/*"))
-    assert {path.name for path in service.log.parent.iterdir()} == {"lock", "log", "muted", "profile.toml", "status"}
+    assert {path.name for path in service.log.parent.iterdir()} == {"log", "muted", "profile.toml"}
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from lipbeam import Geometry, Vision
 from lipbeam.papers.aam import aligned, lip_landmarks
 from lipbeam.vision.mouths import MouthReader
 from lipbeam.vision.warp import warp
+from lipbeam.vvad.fused import FusedDetector
 from lipbeam_tools.demo.face import Puppet
 
 
@@ -93,3 +94,13 @@ def test_appearance_parameters_ignore_the_lighting(portrait, model):
     mouth = mouth_in(portrait)
     dim = type(mouth)(mouth.patch * np.float32(0.4) + np.float32(0.1), mouth.outer_lip, mouth.inner_lip)
     assert model.appearance_parameters(dim) == pytest.approx(model.appearance_parameters(mouth), abs=0.01)
+
+
+def test_a_detector_that_diverges_is_started_anew(model, portrait, monkeypatch):
+    vision = Vision(model)
+    vision(portrait, 0)
+    with monkeypatch.context() as patch:
+        honest = FusedDetector.score
+        patch.setattr(FusedDetector, "score", lambda self, mouth, _: honest(self, mouth, np.nan))
+        assert not vision(portrait, 0.04).faces[0].is_sound
+    assert vision(portrait, 0.08).faces[0].is_sound

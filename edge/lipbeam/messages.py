@@ -1,14 +1,38 @@
 """All that the engine's three parts tell each other."""
 
+import enum
 import math
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 from scipy.special import expit
 
 from lipbeam.kernel import Float32
 
 MAX_FACES = 3
+MAX_TAP_ENERGY = 1e4  # 40 dB of gain on white noise; beams in real rooms stay 20 dB below this
+
+
+class Fault(enum.Enum):
+    """What the engine has found wrong and worked around. {0} and {1} are the microphones' channels."""
+
+    FIRST_DEAD = "the microphone pair is silent on channel {0}, or holds only hiss there"
+    SECOND_DEAD = "the microphone pair is silent on channel {1}, or holds only hiss there"
+    IDENTICAL = "the microphone pair has two identical channels"
+    INVERTED = "channel {1} is inverted against channel {0}"
+    INTAKE_DIVERGED = "the echo canceller gave numbers that are not finite, and was started anew"
+    ESTIMATOR_DIVERGED = "the separator gave an unsound beam, and was started anew"
+    FINISHER_DIVERGED = "the post-filter gave numbers that are not finite, and was started anew"
+    DETECTOR_DIVERGED = "the speech detector gave numbers that are not finite, and was started anew"
+
+    def words(self, channels: tuple[int, int]) -> str:
+        if self in (Fault.FIRST_DEAD, Fault.SECOND_DEAD, Fault.IDENTICAL):
+            return self.value.format(*channels) + "; with one microphone, other voices are not held back"
+        return self.value.format(*channels) + "; lipbeam turns it back" * (self is Fault.INVERTED)
+
+
+Faults = dict[Fault, float]  # each with the time at which it was first named
 
 
 @dataclass(frozen=True)
@@ -18,6 +42,10 @@ class FaceCue:
     opening: float  # the lips' height, as a share of the eyes' span
     bearing_deg: float | None  # None if the geometry is unknown
     position: float = 0.0  # from -1 at the picture's left edge to 1 at its right
+
+    @property
+    def is_sound(self) -> bool:
+        return math.isfinite(self.speech + self.opening + (self.bearing_deg or 0) + self.position)
 
 
 @dataclass(frozen=True)
@@ -47,6 +75,12 @@ class Beam:
     lone: float = 1.0  # the probability that the two are one source
     worth_s: float = 0.0  # how much sound the filter rests on
     misfit: float = 0.0  # above 0 when the room has just changed
+    age_s: float = 0.0  # of the estimator that made it
+
+    @property
+    def is_sound(self) -> bool:
+        account = sum((*self.by_lips, *self.by_place, self.lone, self.worth_s, self.misfit))
+        return math.isfinite(account) and bool(np.vdot(self.taps, self.taps) < MAX_TAP_ENERGY)
 
     @cached_property
     def remainder_share(self) -> float:

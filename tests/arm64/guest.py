@@ -1,5 +1,6 @@
 """Runs inside the booted guest. It plugs the gadget into the guest's own USB host, and prints what it sees."""
 
+import hashlib
 import json
 import socket
 import subprocess
@@ -21,7 +22,8 @@ def report(name, value):
 
 def status():
     with socket.socket(socket.AF_UNIX) as service:
-        service.connect("/run/lipbeam/status")
+        service.connect("\0lipbeam/" + hashlib.sha256(b"/run/lipbeam").hexdigest()[:16])
+        service.sendall(b"status")
         return json.load(service.makefile())
 
 

@@ -89,6 +89,10 @@ class EchoCanceller:
         self._far_blocks = deque([np.zeros(BLOCK, np.float32)] * (MAX_OFFSET + 1), MAX_OFFSET + 1)
 
     @property
+    def has_found_echo(self) -> bool:
+        return self._offset is not None
+
+    @property
     def aligned_far_end(self) -> Float32:
         """The block of the far end whose echo is about to arrive."""
         return self._far_blocks[self._offset + 1 if self._offset else 0]

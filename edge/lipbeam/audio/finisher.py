@@ -1,6 +1,7 @@
 """The last stage of the audio path: what it is given, and its plainest form."""
 
-from typing import NamedTuple, Protocol
+from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
@@ -13,26 +14,28 @@ N_SIGNALS = 5
 OPENING_STEP, CLOSING_STEP = 0.25, 0.03  # per block: words must not be clipped, and the room may fade
 
 
-class Context(NamedTuple):
+@dataclass(slots=True, kw_only=True)
+class Context:
     """What is known about one block, besides its sound."""
 
-    hear_all: float  # 1 when every voice in the room is wanted
-    far_end_active: float
-    face_seen: float  # the talker's
-    speech: float
-    opening: float  # in standard deviations from its recent mean
-    opening_change: float
-    bearing_known: float
-    lead_s: float  # of the talker's sound at the second microphone
+    hear_all: float = 0.0  # 1 when every voice in the room is wanted
+    room_share: float = 0.0  # how much of the microphone passes untouched
+    far_end_active: float = 0.0
+    face_seen: float = 0.0  # the talker's
+    speech: float = 0.0
+    opening: float = 0.0  # in standard deviations from its recent mean
+    opening_change: float = 0.0
+    bearing_known: float = 0.0
+    lead_s: float = 0.0  # of the talker's sound at the second microphone
     # The rest is the beam's account of itself.
-    talker_by_lips: float
-    remainder_by_lips: float
-    talker_by_place: float
-    remainder_by_place: float
-    lone: float
-    worth_s: float
-    misfit: float
-    remainder_share: float
+    talker_by_lips: float = 0.0
+    remainder_by_lips: float = 0.0
+    talker_by_place: float = 0.0
+    remainder_by_place: float = 0.0
+    lone: float = 0.0
+    worth_s: float = 0.0
+    misfit: float = 0.0
+    remainder_share: float = 0.0
 
 
 class Finisher(Protocol):
@@ -40,6 +43,9 @@ class Finisher(Protocol):
 
     def __call__(self, signals: Float32, context: Context) -> Float32:
         """(N_SIGNALS, BLOCK) -> (BLOCK,)"""
+
+    def reset(self) -> None:
+        """Forget all that has been heard."""
 
 
 def approach(share: float, wanted: float) -> float:
@@ -53,6 +59,9 @@ class Blend:
     delay = 0
 
     def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
         self._share = 1.0
 
     def __call__(self, signals: Float32, context: Context) -> Float32:

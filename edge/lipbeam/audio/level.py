@@ -2,8 +2,8 @@
 
 import math
 
-from lipbeam.audio.stft import BLOCK
-from lipbeam.kernel import Float32, kernel
+from lipbeam.audio.limiter import amplify
+from lipbeam.kernel import Float32
 
 QUIETEST_DB, LOUDEST_DB = -42.0, -14.0  # speech between these is left alone: call applications do the rest
 WANTED_DB = -26.0
@@ -13,17 +13,6 @@ LEVEL_BLOCKS, FIRST_BLOCKS = 800, 150  # of speech: behind the level, and before
 VOICED_SHARE = 0.1  # of the microphone's power: less in the output is what is left of the room
 NOISE_RISE, ABOVE_NOISE = 1.005, 30.0  # the floor may climb 2 dB a second, and speech is 15 dB above it
 CEILING = 0.89  # -1 dB, which leaves room for the resampler's overshoot
-RELEASE = 1.0003  # of the limiter, per sample: 6 dB in 0.15 s
-
-
-@kernel
-def amplify(block: Float32, gain: float, next_gain: float, limit: float) -> float:
-    """In place, with a ramp. The limiter acts on the very sample, so it adds no delay. Returns its next gain."""
-    for n in range(BLOCK):
-        sample = block[n] * (gain + (next_gain - gain) * n / BLOCK)
-        limit = min(limit * RELEASE, 1.0, CEILING / (abs(sample) + 1e-12))
-        block[n] = sample * limit
-    return limit
 
 
 class LevelControl:
@@ -46,4 +35,4 @@ class LevelControl:
             if self._n_blocks > FIRST_BLOCKS and not QUIETEST_DB < level_db + self._wanted_db < LOUDEST_DB:
                 self._wanted_db = min(WANTED_DB - level_db, MAX_GAIN_DB)
             self.gain_db += min(max(self._wanted_db - self.gain_db, -STEP_DB), STEP_DB)
-        self._limit = amplify(block, 10 ** (before_db / 20), 10 ** (self.gain_db / 20), self._limit)
+        self._limit = amplify(block, 10 ** (before_db / 20), 10 ** (self.gain_db / 20), CEILING, self._limit)

@@ -10,7 +10,7 @@ from scipy import fft
 
 from lipbeam.audio.finisher import N_SIGNALS, REMAINDER, TALKER, Context, approach
 from lipbeam.audio.guard import WordGuard
-from lipbeam.audio.postfilter_inputs import STFT, NetworkInputs
+from lipbeam.audio.postfilter_inputs import STFT, NetworkInputs, context_row
 from lipbeam.audio.stft import BLOCK, N_BINS
 from lipbeam.errors import LipbeamError
 from lipbeam.kernel import Complex64, Float32, kernel
@@ -69,10 +69,6 @@ class PostFilter:
 
     def __init__(self, path: str | PathLike[str] | None = None) -> None:
         self._network = open_network(Path(path or SHIPPED_POST_FILTER))
-        self._inputs, self._guard = NetworkInputs(), WordGuard()
-        self._last, self._frames = (np.zeros((N_SIGNALS, n), np.float32) for n in (BLOCK, 2 * BLOCK))
-        self._kept, self._tail = np.zeros(N_BINS, np.complex64), np.zeros(BLOCK, np.float32)
-        self._bypass = 1.0
         # The network reads and writes these arrays in place.
         self._features, self._context, self._state = (
             np.zeros(entry.shape, np.float32) for entry in self._network.get_inputs()
@@ -83,16 +79,23 @@ class PostFilter:
             self._binding.bind_ortvalue_input(name, wrap(array))
         for name, array in (("gains", self._gains), ("next_state", self._next_state)):
             self._binding.bind_ortvalue_output(name, wrap(array))
+        self.reset()
+
+    def reset(self) -> None:
+        self._inputs, self._guard = NetworkInputs(), WordGuard()
+        self._last, self._frames = (np.zeros((N_SIGNALS, n), np.float32) for n in (BLOCK, 2 * BLOCK))
+        self._kept, self._tail = np.zeros(N_BINS, np.complex64), np.zeros(BLOCK, np.float32)
+        self._state[:], self._bypass = 0, 1.0
 
     def __call__(self, signals: Float32, context: Context) -> Float32:
         slide(signals, STFT.window, self._last, self._frames)
         spectra = fft.rfft(self._frames)
-        self._context[0] = context
+        self._context[0] = context_row(context)
         self._inputs(spectra[None], self._context, self._features)
         self._network.run_with_iobinding(self._binding)
         self._state[:] = self._next_state
-        # With every voice wanted and no echo to remove, the microphone passes untouched.
-        self._bypass = approach(self._bypass, context.hear_all * (1 - context.far_end_active))
+        # With no echo to remove, the room's share of the microphone passes untouched.
+        self._bypass = min(approach(self._bypass, 1 - context.far_end_active), context.room_share)
         apply_gains(self._gains, spectra, self._bypass, self._kept)
         self._guard(spectra, context, self._kept)
         frame = fft.irfft(self._kept)

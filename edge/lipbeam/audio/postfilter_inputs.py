@@ -1,20 +1,40 @@
 """What the post-filter's network reads. Nothing here depends on how loud the input is."""
 
 import math
+import operator
 
 import numpy as np
 
-from lipbeam.audio.finisher import ECHO, FAR_END, REMAINDER, SECOND_MIC, TALKER, Context
+from lipbeam.audio.finisher import ECHO, FAR_END, REMAINDER, SECOND_MIC, TALKER
 from lipbeam.audio.stft import BLOCK, N_BINS, RATE, Stft, hann
 from lipbeam.kernel import Complex64, Float32, kernel
 
 STFT = Stft(np.sqrt(hann(2 * BLOCK)), BLOCK)
 N_FEATURES = 16
-N_CONTEXT = len(Context._fields)
-LEAD = Context._fields.index("lead_s")
-BEARING_KNOWN = Context._fields.index("bearing_known")
-# Each field's usual size. Dividing by it and squashing gives the network numbers near 1.
-CONTEXT_SCALES = np.array(Context(1, 1, 1, 1, 2, 2, 1, 3e-4, 6, 6, 4, 4, 1, 8, 0.2, 1), np.float32)
+# The fields of a Context that a post-filter of format 1 reads, in its order, each with its usual size.
+# Dividing by that and squashing gives the network numbers near 1.
+CONTEXT_INPUTS = {
+    "hear_all": 1,
+    "far_end_active": 1,
+    "face_seen": 1,
+    "speech": 1,
+    "opening": 2,
+    "opening_change": 2,
+    "bearing_known": 1,
+    "lead_s": 3e-4,
+    "talker_by_lips": 6,
+    "remainder_by_lips": 6,
+    "talker_by_place": 4,
+    "remainder_by_place": 4,
+    "lone": 1,
+    "worth_s": 8,
+    "misfit": 0.2,
+    "remainder_share": 1,
+}
+N_CONTEXT = len(CONTEXT_INPUTS)
+CONTEXT_SCALES = np.array(list(CONTEXT_INPUTS.values()), np.float32)
+LEAD, BEARING_KNOWN = map(list(CONTEXT_INPUTS).index, ("lead_s", "bearing_known"))
+context_row = operator.attrgetter(*CONTEXT_INPUTS)
 SMOOTHING = 0.2  # per frame: about a phoneme
 LEVEL_FRAMES = 400
 FLOOR_RISE = 1.01  # per frame: the noise floor may climb 4 dB a second

@@ -7,15 +7,17 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from lipbeam.audio.pair import pair_fault
+from lipbeam.audio.intake import take_in
 from lipbeam.audio.stft import BLOCK, RATE
 from lipbeam.check.direction import is_swapped, sightings
 from lipbeam.check.session import Session
 from lipbeam.kernel import Float32
+from lipbeam.messages import Fault, Faults
 from lipbeam.service.profile import Profile
 from lipbeam.service.warm import warm_audio
 
 MAX_RATE_ERROR = 0.01  # the wrong crystal is 2% off
+MIN_SWING = 1e-6  # resampling leaves this much of a constant
 MAX_CLIPPED = 1e-3
 SPEECH_DB = 18  # above the quietest moment
 PAUSE_STEPS = 15  # of a tenth of a second
@@ -49,12 +51,21 @@ def of_microphones(session: Session, profile: Profile) -> Iterator[Finding]:
     if abs(session.rate_ratio - 1) > MAX_RATE_ERROR:
         words = f"Wrong sample rate: the card runs at {session.rate_ratio:.1%} of the rate that it claims."
         yield Finding(BAD, f"{words} Its overlay has the wrong clock: choose the right board.")
-    if fault := pair_fault(np.cov(sound), profile.channels) if sound.any() else "is silent on both channels":
-        cure = "Use a card with two separate microphones" if "identical" in fault else "Check the mixer and the wiring"
-        yield Finding(BAD, f"The microphone pair {fault}. {cure}.")
+    if np.ptp(sound[:, BLOCK:], axis=1).max() < MIN_SWING:
+        yield Finding(BAD, "The microphone pair is silent on both channels. Check the mixer and the wiring.")
+        return
+    faults: Faults = {}
+    sound, _ = take_in(sound, np.zeros(sound.shape[1], np.float32), faults)
+    for fault in faults:
+        cure = (
+            "Use a card with two separate microphones" if fault is Fault.IDENTICAL else "Check the mixer and the wiring"
+        )
+        words = fault.words(profile.channels)
+        yield Finding(BAD, f"{words[0].upper()}{words[1:]}. {cure}.")
+    if faults:
         return
     yield Finding(GOOD, f"Two microphones work, at {20 * np.log10(sound.std()):.0f} dB.")
-    if np.mean(np.abs(sound) > 0.98) > MAX_CLIPPED:
+    if np.mean(np.abs(session.sound) > 0.98) > MAX_CLIPPED:
         yield Finding(BAD, "The microphones clip. Lower the card's capture volume.")
     if (rise_db := floor_rise_db(sound[0])) is None:
         yield Finding(UNSURE, "Automatic gain: to tell, say a few loud words and then keep quiet for three seconds.")

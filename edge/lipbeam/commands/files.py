@@ -1,6 +1,7 @@
 """The commands that work on files."""
 
 import argparse
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ def geometry_from(options: argparse.Namespace) -> Geometry | None:
 def extract_job(options: argparse.Namespace) -> None:
     from lipbeam.jobs.extract import extract
 
-    extract(
+    faults = extract(
         options.mix,
         options.out,
         video=options.video,
@@ -36,6 +37,8 @@ def extract_job(options: argparse.Namespace) -> None:
         plot=options.plot,
         progress=True,
     )
+    for fault in faults:
+        print(f"lipbeam: {fault}", file=sys.stderr)
 
 
 def vad_job(options: argparse.Namespace) -> None:

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from lipbeam.service.profile import NAMES, Profile, load_profile, usual_profile
-from lipbeam.service.state import MuteSwitch
-from lipbeam.service.status import ask_status, in_words
+from lipbeam.service.remote import ask_service, set_mute
+from lipbeam.service.status import in_words
 
 if TYPE_CHECKING:
     from lipbeam.vvad.detector import LipModel
@@ -49,12 +49,18 @@ def run(options: argparse.Namespace) -> None:
 
 def status(options: argparse.Namespace) -> None:
     """show how the speakerphone is doing"""
-    print(json.dumps(ask_status()) if options.json else in_words(ask_status()))
+    now = ask_service("status")
+    print(json.dumps(now) if options.json else in_words(now))
 
 
 def mute(options: argparse.Namespace) -> None:
     """mute or unmute the speakerphone"""
-    MuteSwitch().set(options.position == "on")
+    set_mute(options.position == "on")
+
+
+def room(options: argparse.Namespace) -> None:
+    """send the whole room, or only the people on camera"""
+    ask_service(f"room {options.position}")
 
 
 def check(options: argparse.Namespace) -> None:
@@ -103,4 +109,5 @@ def add_live_commands(commands: Any) -> None:
     manner.add_argument("--json", action="store_true")
     using.add_argument("file", type=Path, metavar="MODEL")
     add(status).add_argument("--json", action="store_true")
-    add(mute).add_argument("position", choices=["on", "off"])
+    for switch in (mute, room):
+        add(switch).add_argument("position", choices=["on", "off"])

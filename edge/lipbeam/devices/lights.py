@@ -17,6 +17,7 @@ class Light(enum.Enum):
     NO_FACE = (0, 0, 255)
     TALKER = (0, 255, 0)
     READY = (0, 20, 0)
+    STARTING = (60, 60, 60)
 
 
 class ColourLeds:

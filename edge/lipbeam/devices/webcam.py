@@ -35,10 +35,11 @@ def played_frames(path: Path, origin_s: float) -> Iterator[tuple[float, Picture 
     video, reformatter = VideoFile(path), VideoReformatter()
     if not video.duration_s:
         raise LipbeamError(f"{path} does not state its length; convert it to MP4.")
+    aspect = float(video.pixel_aspect)
     while True:
         start_s = origin_s + max(time.monotonic() + STALE_S - origin_s, 0) // video.duration_s * video.duration_s
         for offset_s, frame in video.decoded(video.start_s):
             wait_s = start_s + offset_s - time.monotonic()
             time.sleep(max(wait_s, 0))
-            yield start_s + offset_s, upright(frame, reformatter) if wait_s > -STALE_S else None
+            yield start_s + offset_s, upright(frame, reformatter, aspect) if wait_s > -STALE_S else None
         time.sleep(max(start_s + video.duration_s - STALE_S - time.monotonic(), 0))

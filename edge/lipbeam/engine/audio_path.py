@@ -1,30 +1,27 @@
 """Ten milliseconds in, ten milliseconds out. This is the part that must never be late."""
 
-import enum
 import math
 
 import numpy as np
 
 from lipbeam.audio.convolver import Convolver, Delay
-from lipbeam.audio.echo import EchoCanceller
 from lipbeam.audio.finisher import N_SIGNALS, REMAINDER, SECOND_MIC, TALKER, Context, Finisher
+from lipbeam.audio.intake import Intake
+from lipbeam.audio.limiter import Ceiling
 from lipbeam.audio.stft import BLOCK
+from lipbeam.engine.gate import WHOLE_ROOM, Gate
 from lipbeam.geometry import Geometry
 from lipbeam.kernel import Float32
-from lipbeam.messages import Beam, Cues, FaceCue
+from lipbeam.messages import Beam, Cues, FaceCue, Fault
 from lipbeam.separation.causal_fit import LOOK_AHEAD, N_TAPS, first_microphone
 
 CUE_LIFE_BLOCKS = 30  # cues older than this mean that the camera has failed
-ECHO_LIFE_BLOCKS = 150  # after so long a silence at the far end, no echo is left to cancel
-GUEST_SPEAKS = 0.5
+NEWS_BLOCKS = 1000  # for so long a stage that has started anew is reported
+GROWN_S = 4.0  # an estimator that has started anew lets the room through until it is so old
+# With one microphone the post-filter is told that the sound is surely the talker's: in doubt it would cut them.
+ONE_MICROPHONE = Beam(first_microphone(), seat=0, by_lips=(8, 0), worth_s=20)
 OPENING_MEMORY_S, SPREAD_MEMORY_S = 0.4, 5.0
 MIN_OPENING_SPREAD = 0.012  # about half of what speech gives, so that still lips are not magnified
-
-
-class State(enum.Enum):
-    PASSING_ROOM = "no face seen yet: passing the whole room"
-    FOLLOWING = "following a face"
-    HOLDING = "no face in view: holding the beam"
 
 
 class Opening:
@@ -48,79 +45,103 @@ class AudioPath:
         self,
         geometry: Geometry | None,
         finisher: Finisher,
+        gate: Gate | None = None,
         look_ahead: int = LOOK_AHEAD,
         n_taps: int = N_TAPS,
     ) -> None:
+        """With no `gate` it has one of its own, which starts open."""
         self.delay = look_ahead + finisher.delay  # samples
-        self.state = State.PASSING_ROOM
+        self.gate = gate or Gate(starts_open=True)
+        self.gate.restart()
+        self.room_power = 0.0  # of the newest block, with no echo
         self._geometry, self._finisher = geometry, finisher
-        self._beam = Beam(first_microphone(look_ahead, n_taps), seat=0)
-        self._canceller, self._convolver = EchoCanceller(), Convolver(self._beam.taps)
-        self._delay = Delay(N_SIGNALS - 1, look_ahead)
+        self._beam, self._is_steered = Beam(first_microphone(look_ahead, n_taps), seat=0), False
+        self._intake, self._convolver = Intake(), Convolver(self._beam.taps)
+        self._delay, self._ceiling = Delay(N_SIGNALS - 1, look_ahead), Ceiling(self.delay)
         self._faces: tuple[FaceCue, ...] = ()
         self._opening = Opening()
         self._lead_s: float | None = None
-        self._cue_age, self._far_end_age = 0, ECHO_LIFE_BLOCKS
+        self._n_blocks = self._seen_at = 0
+        self._diverged_at: dict[Fault, int] = {}
 
     @property
     def speech(self) -> float:
         """The probability that any face in view is speaking."""
         return max((face.speech for face in self._faces), default=0.0)
 
-    def see(self, cues: Cues) -> None:
-        self._faces, self._cue_age = cues.faces, 0
+    @property
+    def faults(self) -> list[Fault]:
+        recent = [fault for fault, block in self._diverged_at.items() if self._n_blocks - block < NEWS_BLOCKS]
+        return [fault, *recent] if (fault := self._intake.fault) else recent
+
+    def see(self, cues: Cues) -> Cues:
+        """Returns the cues that are fit to use."""
+        self._faces, self._seen_at = tuple(face for face in cues.faces if face.is_sound), self._n_blocks
+        if len(self._faces) < len(cues.faces):
+            self._diverged_at[Fault.DETECTOR_DIVERGED] = self._n_blocks
+        self.gate.look(self._faces)
         if talker := self._talker():
-            self.state = State.FOLLOWING
             self._opening.see(talker.opening, cues.time_s)
             if self._geometry and talker.bearing_deg is not None:
                 self._lead_s = self._geometry.lead_s(talker.bearing_deg)
+        return Cues(cues.time_s, self._faces)
 
     def steer(self, beam: Beam) -> None:
-        self._beam = beam
-        self._convolver.change_to(beam.taps)
+        if not beam.is_sound:
+            self._diverged_at[Fault.ESTIMATOR_DIVERGED] = self._n_blocks
+        elif beam.age_s >= min(self._beam.age_s, GROWN_S):
+            self._beam, self._is_steered = beam, True
+            self._convolver.change_to(beam.taps)
 
     def __call__(self, microphones: Float32, far_end: Float32) -> tuple[Float32, Float32]:
-        """(2, BLOCK) and (BLOCK,) -> the block for the call, `delay` late, and the echo-free microphones."""
-        self._cue_age += 1
-        if self._cue_age > CUE_LIFE_BLOCKS:
+        """(2, BLOCK) and (BLOCK,) -> the block for the call, `delay` late, and the sound for the estimator."""
+        self._n_blocks += 1
+        if self._n_blocks - self._seen_at > CUE_LIFE_BLOCKS:
             self._faces = ()
-        if not self._faces and self.state is State.FOLLOWING:
-            self.state = State.HOLDING
-        self._far_end_age = 0 if far_end.any() else self._far_end_age + 1
+        heard = self._intake(microphones, far_end)
+        if not math.isfinite(heard.sum()):
+            self._intake, heard[:] = Intake(), 0
+            self._diverged_at[Fault.INTAKE_DIVERGED] = self._n_blocks
+        self.room_power = float(heard[0] @ heard[0]) / BLOCK
+        is_single = self._intake.pair.is_single
+        self.gate.decide(self._faces, self._beam.seat if self._is_steered else None, is_single)
 
-        heard = np.zeros((N_SIGNALS - 1, BLOCK), np.float32)  # both microphones, the echo and the far end
-        heard[:2] = microphones
-        if self._far_end_age < ECHO_LIFE_BLOCKS:
-            echo = self._canceller(microphones, far_end)
-            heard[:2] -= echo
-            heard[2], heard[3] = echo[0], self._canceller.aligned_far_end
         signals = np.empty((N_SIGNALS, BLOCK), np.float32)
-        late = self._delay(heard)
-        signals[TALKER] = self._convolver(heard[:2])
+        late, beamed = self._delay(heard), self._convolver(heard[:2])
+        signals[TALKER] = late[0] if is_single else beamed
         signals[REMAINDER], signals[SECOND_MIC:] = late[0] - signals[TALKER], late[1:]
-        return self._finisher(signals, self._context()), heard[:2]
+        out = self._finisher(signals, self._context(ONE_MICROPHONE if is_single else self._beam))
+        if not math.isfinite(out.sum()):
+            self._finisher.reset()
+            self._diverged_at[Fault.FINISHER_DIVERGED], out[:] = self._n_blocks, 0
+        self._ceiling(np.ascontiguousarray(microphones), heard[:2], out)
+        if not self.gate.is_open:
+            out[:] = 0
+        # The estimator passes over silence, so its beam is still good when the second microphone comes back.
+        return out, heard[:2] if self._intake.pair.is_trusted else 0 * heard[:2]
 
     def _talker(self) -> FaceCue | None:
         """The face that the beam is for or, if that has gone, the nearest."""
         return min(self._faces, key=lambda face: face.seat != self._beam.seat, default=None)
 
-    def _context(self) -> Context:
-        beam, talker = self._beam, self._talker()
-        # The beam would cut a second face's words, so it stands aside until it has turned to them.
-        guest_speaks = any(face.seat != beam.seat and face.speech > GUEST_SPEAKS for face in self._faces)
-        lips: tuple[float, float, float, float] = (
-            (1, talker.speech, self._opening.value, self._opening.change) if talker else (0, 0.5, 0, 0)
-        )
+    def _context(self, beam: Beam) -> Context:
+        talker = self._talker()
         return Context(
-            guest_speaks or self.state is State.PASSING_ROOM,
-            self._far_end_age < ECHO_LIFE_BLOCKS,
-            *lips,
-            self._lead_s is not None,
-            self._lead_s or 0.0,
-            *beam.by_lips,
-            *beam.by_place,
-            beam.lone,
-            beam.worth_s,
-            beam.misfit,
-            beam.remainder_share,
+            hear_all=self.gate.state in WHOLE_ROOM,
+            room_share=self.gate.room_share,
+            far_end_active=self._intake.may_hold_echo,
+            face_seen=talker is not None,
+            speech=talker.speech if talker else 0.5,
+            opening=self._opening.value if talker else 0,
+            opening_change=self._opening.change if talker else 0,
+            bearing_known=self._lead_s is not None,
+            lead_s=self._lead_s or 0.0,
+            talker_by_lips=beam.by_lips[0],
+            remainder_by_lips=beam.by_lips[1],
+            talker_by_place=beam.by_place[0],
+            remainder_by_place=beam.by_place[1],
+            lone=beam.lone,
+            worth_s=beam.worth_s,
+            misfit=beam.misfit,
+            remainder_share=beam.remainder_share,
         )

@@ -26,11 +26,14 @@ N_SHIFTED_KEPT = 4  # frames: more reach back to before the move
 
 class Estimator:
     def __init__(self, geometry: Geometry | None = None) -> None:
-        self._history, self._separator = History(), Separator()
-        self._lips = Lips(MAX_FACES)
-        self._choice = TalkerChoice(self._lips, geometry)
-        self._taps = first_microphone()
+        self._geometry, self._lips, self._history = geometry, Lips(MAX_FACES), History()
         self._hop, self._n_waiting = np.zeros((2, 2 * HOP), np.float32), 0
+        self._start_anew()
+
+    def _start_anew(self) -> None:
+        self._history.clear()
+        self._separator, self._choice = Separator(), TalkerChoice(self._lips, self._geometry)
+        self._taps, self._first_hop = first_microphone(), self._history.n_added
         self._hops_since_update, self._misfit = 0, 0.0
 
     def see(self, cues: Cues) -> None:
@@ -49,12 +52,18 @@ class Estimator:
         history.add(self._hop[:, :HOP])
         self._hop[:, :HOP], self._n_waiting = self._hop[:, HOP:], self._n_waiting - HOP
         self._hops_since_update += 1
-        if not (may_update and has_sound and history.n_added > 1):
+        if not (may_update and has_sound and history.n_added > self._first_hop + 1):
             return None
         if history.n_added % 2 == 0:  # looking at every hop gives more false alarms
             self._notice_change()
         is_due = self._hops_since_update >= min(history.worth_s / WORTH_PER_HOP_S, MAX_HOPS_PER_UPDATE)
-        return self._update() if is_due else None
+        if not is_due:
+            return None
+        with np.errstate(all="ignore"):
+            beam = self._update()
+        if not beam.is_sound:  # it is sent all the same, and so the audio path learns of the fault
+            self._start_anew()
+        return beam
 
     def _notice_change(self) -> None:
         history = self._history
@@ -76,8 +85,13 @@ class Estimator:
         spoken_s = float(history.weights @ speech**2) * HOP / RATE
         separator.update(history, speech, self._choice.expectation(spoken_s))
         verdict, swapped = self._choice.judge(history, separator)
+        if swapped:
+            separator.swap()
         start = first_microphone() - self._taps if swapped else self._taps
         n_steps = int(np.clip(np.inf if swapped else FIT_STEPS_S / history.worth_s, MIN_FIT_STEPS, MAX_FIT_STEPS))
         self._taps = fit_taps(separator.talker, separator.covariance, start, n_steps)
         by_lips, by_place = tuple(verdict.by_lips), tuple(verdict.by_place)
-        return Beam(self._taps, self._choice.seat, by_lips, by_place, verdict.lone, history.worth_s, self._misfit)
+        age_s = (history.n_added - self._first_hop) * HOP / RATE
+        return Beam(
+            self._taps, self._choice.seat, by_lips, by_place, verdict.lone, history.worth_s, self._misfit, age_s
+        )

@@ -4,9 +4,11 @@ import numpy as np
 from scipy import fft
 
 from lipbeam.audio.finisher import Finisher
+from lipbeam.audio.intake import take_in
 from lipbeam.audio.stft import BLOCK, RATE, hann
 from lipbeam.engine.audio_path import AudioPath
-from lipbeam.engine.engine import CUE_DELAY_S
+from lipbeam.engine.loop import CUE_DELAY_S, Loop
+from lipbeam.engine.stream import Stream
 from lipbeam.geometry import Geometry
 from lipbeam.kernel import Float32
 from lipbeam.messages import MAX_FACES, Beam, Cues
@@ -35,7 +37,9 @@ def whole_span_beam(microphones: Float32, cues: list[Cues], geometry: Geometry |
     choice = TalkerChoice(lips, geometry, fade_s=np.inf)
     for _ in range(N_ITERATIONS):
         separator.update(history, lips.tracks[choice.seat].speech_in_frames(history.numbers), choice.expectation())
-        verdict, _ = choice.judge(history, separator)
+        verdict, must_swap = choice.judge(history, separator)
+        if must_swap:
+            separator.swap()
     taps = np.roll(fft.irfft(separator.talker, FRAME), LOOK_AHEAD, axis=1)[:, :N_TAPS] * TAPER
     return Beam(taps, choice.seat, tuple(verdict.by_lips), tuple(verdict.by_place), verdict.lone, history.worth_s)
 
@@ -52,26 +56,17 @@ def beams(microphones: Float32, cues: list[Cues], geometry: Geometry | None) -> 
     return found
 
 
-def separate(
-    microphones: Float32,
-    echo_free: Float32,
-    far_end: Float32,
-    cues: list[Cues],
-    geometry: Geometry | None,
-    finisher: Finisher,
-) -> Float32:
-    """(2, n_samples) twice and (n_samples,) -> the talker"""
+def planned(
+    microphones: Float32, far_end: Float32, cues: list[Cues], geometry: Geometry | None, finisher: Finisher
+) -> Stream:
+    """A stream for just this recording, (2, n_samples) and (n_samples,), whose beams are all fitted beforehand."""
+    echo_free, is_trusted = take_in(microphones, far_end, {})
+    echo_free *= is_trusted
     steering = beams(echo_free, cues, geometry)
-    path = AudioPath(geometry, finisher, LOOK_AHEAD, N_TAPS)
-    n_samples = microphones.shape[1]
-    n_blocks = (n_samples + path.delay) // BLOCK + 1
-    inputs = np.pad(np.vstack([microphones, far_end]), ((0, 0), (0, n_blocks * BLOCK - n_samples)))
-    waiting, out = cues[::-1], []
-    for n, block in enumerate(np.split(inputs, n_blocks, axis=1)):
-        # The post-filter learnt to read lips that come a little late, so here too they trail the sound.
-        while waiting and waiting[-1].time_s + CUE_DELAY_S <= ((n + 1) * BLOCK - LOOK_AHEAD) / RATE:
-            path.see(waiting.pop())
-        if n in steering:
-            path.steer(steering[n])
-        out.append(path(block[:2], block[2])[0])
-    return np.concatenate(out)[path.delay :][:n_samples]
+    path = AudioPath(geometry, finisher, look_ahead=LOOK_AHEAD, n_taps=N_TAPS)
+    # The post-filter learnt to read lips that come a little late, so here too they trail the sound.
+    cue_delay_s = CUE_DELAY_S + LOOK_AHEAD / RATE
+    loop = Loop(path, lambda time_s, *_: steering.get(round(time_s * RATE / BLOCK)), cue_delay_s)
+    for frame in cues:
+        loop.see(frame)
+    return Stream(loop)

@@ -77,7 +77,9 @@ class Vision:
     def _cue(self, number: int, sighting: Sighting, width: int) -> FaceCue:
         seat = self._seats[number]
         speech = seat.detector.threshold.probability(seat.detector.score(sighting.mouth, sighting.period_s))
-        if self._on_mouth:
+        if math.isnan(speech):  # the audio path drops this cue, and reports the fault
+            seat.detector = self._model.detector()
+        elif self._on_mouth:
             self._on_mouth(seat.seen_s, number, speech, sighting.mouth)
         position = 2 * sighting.face.box.x / width - 1
         bearing_deg = self._geometry.bearing_deg(position) if self._geometry else None

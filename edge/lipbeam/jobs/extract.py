@@ -27,6 +27,7 @@ from lipbeam.media.output import whole_or_nothing
 from lipbeam.media.sound import SoundFile
 from lipbeam.media.spool import Spool
 from lipbeam.media.writers import SOUND_SUFFIXES, VIDEO_SUFFIXES, write_sound, write_video
+from lipbeam.messages import Faults
 from lipbeam.papers import methods as papers
 from lipbeam.papers.detectors import with_detector
 from lipbeam.papers.model import load_model
@@ -76,8 +77,12 @@ def extract(
     track: int | None = None,
     plot: File | None = None,
     progress: bool = False,
-) -> None:
-    """Write the voice of the person on camera to `out`, a sound file or a video, aligned with `mix`."""
+) -> list[str]:
+    """Write the voice of the person on camera to `out`, a sound file or a video, aligned with `mix`.
+
+    Returns a line for each fault that was worked around, such as a dead microphone.
+    """
+    faults: Faults = {}
     check_choices(Path(out), method, scale)
     inputs = [Path(path) for path in (mix, video, far_end, model, post_filter) if path]
     picture = Plot(Path(plot)) if plot else None
@@ -94,10 +99,12 @@ def extract(
         if picture:
             pieces = picture.watch_input(pieces)
         if log:
-            voice = by_paper(pieces, log, arrays, method, scale or "projection")
+            voice = by_paper(pieces, log, arrays, method, scale or "projection", faults)
         else:
             run = streamed if method in STREAMING_METHODS else whole_file
-            voice = run(pieces, geometry, Blend() if method == "linear" else PostFilter(post_filter))
+            voice = run(pieces, geometry, Blend() if method == "linear" else PostFilter(post_filter), faults)
         write_voice(partial, picture.watch_output(voice) if picture else voice, recording)
         if picture and partial_plot:
             picture.save(partial_plot)
+    numbers = recording.microphones.numbers
+    return [f"{mix}, from about {time_s:.0f} s: {fault.words(numbers)}." for fault, time_s in faults.items()]

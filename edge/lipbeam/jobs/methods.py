@@ -5,14 +5,16 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from lipbeam.audio.echo import without_echo
 from lipbeam.audio.finisher import Finisher
+from lipbeam.audio.intake import take_in
+from lipbeam.audio.stft import RATE
 from lipbeam.engine import offline
 from lipbeam.engine.engine import Engine
+from lipbeam.engine.stream import Stream
 from lipbeam.geometry import Geometry
 from lipbeam.jobs.recording import Piece
 from lipbeam.kernel import Float32
-from lipbeam.messages import Cues
+from lipbeam.messages import Cues, Faults
 from lipbeam.papers import methods as papers
 from lipbeam.papers.face import FaceRecord, Track
 from lipbeam.papers.features import lip_size
@@ -25,13 +27,19 @@ SCALES = ("projection", "lips", "none")
 MAX_BATCH_S = {"offline": 2 * 3600} | dict.fromkeys(papers.METHODS, 600)  # these hold the recording in memory
 
 
-def streamed(pieces: Iterable[Piece], geometry: Geometry | None, finisher: Finisher) -> Iterator[Float32]:
-    engine = Engine(geometry, finisher)
+def driven(stream: Stream, pieces: Iterable[Piece], faults: Faults) -> Iterator[Float32]:
     for piece in pieces:
         for cues in piece.cues:
-            engine.see(cues)
-        yield engine.process(piece.microphones, piece.far_end)
-    yield engine.finish()
+            stream.see(cues)
+        yield stream.process(piece.microphones, piece.far_end)
+    yield stream.finish()
+    faults |= stream.faults
+
+
+def streamed(
+    pieces: Iterable[Piece], geometry: Geometry | None, finisher: Finisher, faults: Faults
+) -> Iterator[Float32]:
+    return driven(Engine(geometry, finisher), pieces, faults)
 
 
 def gathered(pieces: Iterable[Piece]) -> tuple[Float32, Float32, list[Cues]]:
@@ -39,9 +47,13 @@ def gathered(pieces: Iterable[Piece]) -> tuple[Float32, Float32, list[Cues]]:
     return np.concatenate(microphones).T, np.concatenate(far_end), [frame for some in cues for frame in some]
 
 
-def whole_file(pieces: Iterable[Piece], geometry: Geometry | None, finisher: Finisher) -> Iterator[Float32]:
+def whole_file(
+    pieces: Iterable[Piece], geometry: Geometry | None, finisher: Finisher, faults: Faults
+) -> Iterator[Float32]:
     microphones, far_end, cues = gathered(pieces)
-    yield offline.separate(microphones, without_echo(microphones, far_end), far_end, cues, geometry, finisher)
+    stream = offline.planned(microphones, far_end, cues, geometry, finisher)
+    seconds = (slice(start, start + RATE) for start in range(0, len(far_end), RATE))
+    yield from driven(stream, (Piece(microphones[:, span].T, far_end[span], []) for span in seconds), faults)
 
 
 class MouthLog:
@@ -62,6 +74,11 @@ class MouthLog:
         return FaceRecord(*(Track(np.array(times_s), np.array(column, np.float32)) for column in columns))
 
 
-def by_paper(pieces: Iterable[Piece], log: MouthLog, model: Model, method: str, scale: str) -> Iterator[Float32]:
+def by_paper(
+    pieces: Iterable[Piece], log: MouthLog, model: Model, method: str, scale: str, faults: Faults
+) -> Iterator[Float32]:
+    """These methods need two microphones. Where there is one, it passes as it is."""
     microphones, far_end, _ = gathered(pieces)
-    yield papers.separate(without_echo(microphones, far_end), log.talker(), model, method, scale)
+    echo_free, is_trusted = take_in(microphones, far_end, faults)
+    voice = papers.separate(echo_free * is_trusted, log.talker(), model, method, scale)
+    yield np.where(is_trusted, voice, echo_free[0])

@@ -36,6 +36,10 @@ class History:
         self._weights[row] = hop.any()
         self.n_added += 1
 
+    def clear(self) -> None:
+        """Drop all sound, and go on counting frames."""
+        self._samples[:] = self._spectra[: self.n_added] = self._weights[:] = 0
+
     def forget(self, n_kept: int, share: float) -> None:
         """Leave all but the newest `n_kept` frames only this share of their weight."""
         self.weights[self.numbers < self.n_added - n_kept] *= share

@@ -15,27 +15,32 @@ from lipbeam.separation.causal_fit import LOOK_AHEAD
 from lipbeam.service.wiring import METER_RATE, Wiring
 
 STALE_S = 0.15  # blocks that waited for a restart are not sent
+DEVICE_DELAY_S = 0.05  # at most: the block just written, and what a card or server holds beyond its buffer
 FIXED_DELAY_S = (LOOK_AHEAD + PostFilter.delay + 2 * HALF_WIDTH) / RATE
 
 
 def run_call(wiring: Wiring) -> Iterator[None]:
-    profile, meters = wiring.profile, wiring.meters
+    profile, gate, meters = wiring.profile, wiring.gate, wiring.meters
     sender = Sender(Playback(profile.output or ""))
     receiver = Receiver(Capture(profile.far_end, (1,), n_blocks=2)) if profile.far_end else None
     controls = HostControls(profile.mixer) if profile.mixer else None
     n_slips = meters.n_call_slips
     wiring.voice.receive()
     while True:
-        for time_s, samples in wiring.voice.receive(0.2):
+        for time_s, samples, _ in wiring.voice.receive(0.2):
             if (age_s := time.monotonic() - time_s) > STALE_S:
                 continue
             to_host, from_host = controls.gains() if controls else (1.0, 1.0)
-            sender(np.frombuffer(samples, np.float32), 0.0 if wiring.mute.muted else to_host)
+            gate.host_muted = not to_host
+            gain = to_host * gate.is_open  # again, for the blocks that were on their way when it closed
+            sender(np.frombuffer(samples, np.float32), gain)
+            if gain:
+                meters.sound_until_s = time.monotonic() + sender.level_s + DEVICE_DELAY_S
             if receiver:
                 far_end = receiver() * np.float32(from_host)
                 wiring.far_end.send(far_end.tobytes())
                 meters.far_end_power += METER_RATE * (float(far_end @ far_end) / BLOCK - meters.far_end_power)
             meters.delay_s += METER_RATE * (FIXED_DELAY_S + age_s + sender.level_s - meters.delay_s)
-            meters.host_muted, meters.host_listens = not to_host, sender.flowing
+            meters.host_listens = sender.flowing
             meters.n_call_slips, meters.drift = n_slips + sender.n_slips, sender.drift.speed - 1
         yield

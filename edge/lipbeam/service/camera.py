@@ -55,8 +55,7 @@ def run_vision(wiring: Wiring, model: LipModel) -> Iterator[None]:
         yield
     for time_s, picture in camera_frames(profile, meters.origin_s):
         if picture is not None and (cues := vision(picture, time_s)):
-            wiring.cues_for_audio.send(cues)
-            wiring.cues_for_estimator.send(cues)
+            wiring.cues.send(cues)
             meters.n_faces, meters.n_frames = len(cues.faces), meters.n_frames + 1
             if profile.page_port:
                 show(picture, wiring.view)

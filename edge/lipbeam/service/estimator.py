@@ -15,15 +15,14 @@ LATE_S = 0.25
 
 
 def run_estimator(wiring: Wiring) -> Iterator[None]:
-    estimator, n_heard, origin_s = Estimator(wiring.profile.geometry), 0, None
+    estimator, n_heard = Estimator(wiring.profile.geometry), 0
     while True:
         time.sleep(NAP_S)
-        for cues in wiring.cues_for_estimator.receive():
-            if origin_s is not None:
-                estimator.see(Cues(cues.time_s - origin_s, cues.faces))
-        for time_s, samples in wiring.echo_free.receive():
+        for time_s, samples, cues in wiring.echo_free.receive():
             # The estimator counts samples. This puts the camera on that clock, through drift and lost blocks.
             origin_s, n_heard = time_s - n_heard / RATE, n_heard + BLOCK
+            for frame in cues:
+                estimator.see(Cues(frame.time_s - origin_s, frame.faces))
             is_on_time = time.monotonic() - time_s < LATE_S
             if beam := estimator.hear(np.frombuffer(samples, np.float32).reshape(2, BLOCK), is_on_time):
                 wiring.beams.send(beam)

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from lipbeam.errors import LipbeamError
-from lipbeam.service.status import ask_status, in_words
+from lipbeam.service.remote import ask_service
+from lipbeam.service.status import in_words
 from lipbeam.service.wiring import Wiring
 
 PAGE = Path(__file__).with_name("page.html")
@@ -19,7 +20,7 @@ def run_page(wiring: Wiring) -> Iterator[None]:
     view = wiring.view
 
     def status() -> bytes:
-        now = ask_status()
+        now = ask_service("status")
         return json.dumps({**now, "words": in_words(now), "width": view.width, "height": view.height}).encode()
 
     routes = {

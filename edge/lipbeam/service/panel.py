@@ -2,69 +2,110 @@
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 import gpiozero
 
 from lipbeam.devices.gadget import Telephony
 from lipbeam.devices.lights import ColourLeds, Light, PlainLeds
-from lipbeam.engine.audio_path import State
-from lipbeam.errors import LipbeamError
-from lipbeam.service.wiring import STATES, Wiring
+from lipbeam.engine.gate import Sending, State
+from lipbeam.service.mute import store_mute
+from lipbeam.service.wiring import Wiring
 
 PERIOD_S = 0.02  # longer than a contact bounces, and shorter than any press
+LONG_PRESS_S = 2.0  # shorter is handier, and opens the room to someone who is slow to let go of mute
+RETRY_S = 1.0
 TALKER_GLOW_S = 0.3
+LIGHTS = {Sending.MUTED: Light.MUTED, Sending.SILENT: Light.STARTING, Sending.ROOM: Light.WHOLE_ROOM}
+
+Device = TypeVar("Device")
 
 
 def light_for(wiring: Wiring) -> Light:
-    meters = wiring.meters
-    if wiring.mute.muted or meters.host_muted:
-        return Light.MUTED
-    if STATES[meters.state] is not State.FOLLOWING:
-        return Light.NO_FACE if STATES[meters.state] is State.HOLDING else Light.WHOLE_ROOM
-    return Light.TALKER if time.monotonic() - meters.talker_s < TALKER_GLOW_S else Light.READY
+    if light := LIGHTS.get(wiring.gate.sending):
+        return light
+    if wiring.gate.state is State.HOLDING:
+        return Light.NO_FACE
+    return Light.TALKER if time.monotonic() - wiring.meters.talker_s < TALKER_GLOW_S else Light.READY
 
 
 class Panel:
-    def __init__(self, wiring: Wiring, host: Telephony | None) -> None:
-        self._wiring, self._host, profile = wiring, host, wiring.profile
-        try:
-            self._button = None if profile.button_pin is None else gpiozero.Button(profile.button_pin)
-            self._leds = ColourLeds() if profile.colour_leds else PlainLeds(profile.led_pins)
-        except gpiozero.GPIOZeroError as error:
-            raise LipbeamError(f"the button or LEDs cannot be used ({error}); check [panel].") from error
-        self._was_pressed = True  # a finger that is still down from before a restart is no new press
-        self._key_is_down = False
+    """Each of the button, the lights and the link to the host works without the others."""
+
+    def __init__(self, wiring: Wiring, host: Telephony | None = None) -> None:
+        self.complaints: dict[str, str] = {}
+        self._wiring, self._gate, self._host = wiring, wiring.gate, host
+        self._button: gpiozero.Button | None = None
+        self._leds: ColourLeds | PlainLeds | None = None
         self._light: Light | None = None
+        self._retry_s = 0.0
+        self._was_pressed = True  # a finger that is still down from before a restart is no new press
+        self._pressed_s: float | None = None
+        self._press_has_muted = self._key_is_down = False
 
     def tend(self) -> None:
-        mute, host = self._wiring.mute, self._host
-        if host and self._key_is_down:
+        if time.monotonic() > self._retry_s:
+            self._connect()
+        if self._host and self._key_is_down:
             self._key_is_down = False
-            host.send(mute_key=False)
-        if host and (wish := host.wish()) is not None:
-            mute.set(wish)
-        is_pressed = bool(self._button and self._button.is_pressed)
-        if is_pressed and not self._was_pressed:
-            self._toggle()
-        self._was_pressed = is_pressed
-        if (light := light_for(self._wiring)) is not self._light:
+            self._host.send(mute_key=False)
+        if self._host and (wish := self._host.wish()) is not None:
+            self._store(wish)
+        if self._button:
+            self._follow_button(self._button.is_pressed)
+        if self._leds and (light := light_for(self._wiring)) is not self._light:
             self._leds.show(light)
             self._light = light
 
-    def _toggle(self) -> None:
+    def _connect(self) -> None:
+        profile, self._retry_s = self._wiring.profile, time.monotonic() + RETRY_S
+        if profile.button_pin is not None and not self._button:
+            self._button = self._attempt("the button", lambda: gpiozero.Button(profile.button_pin))
+        if not self._leds and profile.colour_leds:
+            self._leds = self._attempt("the lights", ColourLeds)
+        elif not self._leds:
+            self._leds = self._attempt("the lights", lambda: PlainLeds(profile.led_pins))
+        if (hid := profile.hid) and not self._host:
+            self._host = self._attempt("the host's mute key", lambda: Telephony(os.open(hid, os.O_RDWR)))
+
+    def _attempt(self, what: str, action: Callable[[], Device]) -> Device | None:
+        self.complaints.pop(what, None)
+        try:
+            return action()
+        except Exception as error:  # each library behind gpiozero has errors of its own
+            self.complaints[what] = f"{what} cannot be used ({error})."
+            return None
+
+    def _follow_button(self, is_pressed: bool) -> None:
+        """A press mutes at once, and unmutes when it ends. A long one turns the room on or off, unless muted."""
+        if is_pressed and not self._was_pressed:
+            self._pressed_s, self._press_has_muted = time.monotonic(), self._gate.sending is not Sending.MUTED
+            if self._press_has_muted:
+                self._set_mute(True)
+        elif self._pressed_s is not None and (not is_pressed or time.monotonic() > self._pressed_s + LONG_PRESS_S):
+            self._pressed_s = None
+            if is_pressed and self._press_has_muted:
+                self._gate.room_wanted = not self._gate.room_wanted
+            if is_pressed == self._press_has_muted:
+                self._set_mute(False)
+        self._was_pressed = is_pressed
+
+    def _set_mute(self, muted: bool) -> None:
         """The device mutes itself whatever the host does. The key toggles, so it is sent only if the host differs."""
-        mute, host_muted = self._wiring.mute, self._wiring.meters.host_muted
-        mute.set(not (mute.muted or host_muted))
-        if self._host and mute.muted != (host_muted or self._host.host_shows_muted):
+        self._store(muted)
+        if self._host and muted != (self._gate.host_muted or self._host.host_shows_muted):
             self._key_is_down = True
             self._host.send(mute_key=True)
 
+    def _store(self, muted: bool) -> None:
+        self._gate.muted = muted
+        self._attempt("the mute file", lambda: store_mute(muted))
 
-def run_panel(wiring: Wiring) -> Iterator[None]:
-    hid = wiring.profile.hid
-    panel = Panel(wiring, Telephony(os.open(hid, os.O_RDWR)) if hid else None)
+
+def run_panel(wiring: Wiring) -> Iterator[str]:
+    panel = Panel(wiring)
     while True:
         panel.tend()
-        yield
+        yield " ".join(panel.complaints.values())
         time.sleep(PERIOD_S)

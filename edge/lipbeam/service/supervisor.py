@@ -4,6 +4,7 @@ Parts are forked from a process that has loaded the kernels, so they share its m
 """
 
 import ctypes
+import gc
 import multiprocessing
 import os
 import signal
@@ -13,94 +14,151 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 from lipbeam.errors import LipbeamError
 from lipbeam.service.wiring import shared
 
-PAUSE_S = 0.25  # before a new start: soon enough to recover, and no busy loop
+# The pause before a new start is a share of how long the part has been failing: a mishap heals at once, and a
+# device that stays away costs little.
+MIN_PAUSE_S, MAX_PAUSE_S, PAUSE_SHARE = 0.25, 5.0, 0.2
+HEALED_S = 10.0  # of work, after which earlier failures are forgotten
 FIRST_START_S = 30.0
+PR_SET_PDEATHSIG, MCL_CURRENT, MCL_ONFAULT = 1, 1, 4
+MAX_WORDS_BYTES = 1023
+
+# It yields each time that it has made progress: None, or what is wrong that it can work around.
+Work = Callable[[], Iterator[str | None]]
 
 
 class Pulse(ctypes.Structure):
-    _fields_ = (("first_beat_s", ctypes.c_double), ("beat_s", ctypes.c_double), ("fault", ctypes.c_char * 1024))
+    """A part's vital signs, which every process can read."""
+
+    _fields_ = (
+        *((name, ctypes.c_double) for name in ("started_s", "first_beat_s", "beat_s")),
+        *((name, ctypes.c_int) for name in ("pid", "n_starts")),
+        *((name, ctypes.c_char * (MAX_WORDS_BYTES + 1)) for name in ("complaint", "last_words", "fault")),
+    )
+
+
+def packed(words: str) -> bytes:
+    return words.encode(errors="replace")[:MAX_WORDS_BYTES].decode(errors="ignore").encode()
 
 
 @dataclass
 class Part:
-    """`work` yields each time that it has made progress."""
-
     name: str
-    work: Callable[[], Iterator[None]]
+    load: Callable[[], Work]  # runs in the supervisor, once
     niceness: int = 0
-    real_time_priority: int = 0
+    real_time_priority: int = 0  # for the parts that carry the sound
     start_s: float = 2.0  # how long a restart may take, or twice the first start if that was slower
     silence_s: float = 1.0  # between two steps
 
     def __post_init__(self) -> None:
-        self.n_starts, self.fault = 0, ""
+        self._pulse, self._told = shared(Pulse), ""
+        self._work: Work | None = None
         self._patience_s: float | None = None
-        self._pulse, self._started_s, self._ended_s = shared(Pulse), 0.0, -PAUSE_S
+        self._failing_since_s: float | None = None
+        self._next_start_s = 0.0
         self._process: multiprocessing.process.BaseProcess | None = None
 
     @property
-    def pid(self) -> int | None:
-        return self._process.pid if self._process else None
+    def n_starts(self) -> int:
+        return self._pulse.n_starts
+
+    @property
+    def beat_s(self) -> float:
+        return self._pulse.beat_s
 
     @property
     def has_worked(self) -> bool:
-        return self._pulse.beat_s > 0
+        return self.beat_s > 0
 
     @property
     def is_working(self) -> bool:
-        return self._process is not None and self._pulse.beat_s > self._started_s
+        return self._pulse.pid > 0 and self.beat_s > self._pulse.started_s
+
+    @property
+    def fault(self) -> str:
+        """Why it is not working."""
+        return self._pulse.fault.decode(errors="replace")
+
+    @property
+    def trouble(self) -> str:
+        return self.fault or self._pulse.complaint.decode(errors="replace")
+
+    def report(self) -> dict[str, Any]:
+        pid = self._pulse.pid or None
+        return {"pid": pid, "working": self.is_working, "starts": self.n_starts, "fault": self.trouble}
+
+    def start(self) -> None:
+        pulse, self._work = self._pulse, self._work or self.load()
+        gc.freeze()  # a collection in a part would copy every shared page, and take its time
+        pulse.last_words, pulse.started_s = b"", time.monotonic()
+        self._process = multiprocessing.get_context("fork").Process(target=self._run, args=[self._work, os.getpid()])
+        self._process.start()
+        pulse.pid, pulse.n_starts = self._process.pid, pulse.n_starts + 1
 
     def tend(self) -> None:
-        now_s = time.monotonic()
+        pulse, now_s = self._pulse, time.monotonic()
         if self._patience_s is None and self.is_working:
-            self._patience_s = max(self.start_s, 2 * (self._pulse.first_beat_s - self._started_s))
-        start_deadline_s = self._started_s + (self._patience_s or FIRST_START_S)
+            self._patience_s = max(self.start_s, 2 * (pulse.first_beat_s - pulse.started_s))
+        start_deadline_s = pulse.started_s + (self._patience_s or FIRST_START_S)
         if self._process is None:
-            if now_s > self._ended_s + PAUSE_S:
-                self._pulse.fault, self._started_s, self.n_starts = b"", now_s, self.n_starts + 1
-                self._process = multiprocessing.get_context("fork").Process(target=self._run, args=[os.getpid()])
-                self._process.start()
+            if self._work and now_s > self._next_start_s:
+                self.start()
         elif self._process.exitcode is not None:
-            self._failed(self._pulse.fault.decode(errors="replace") or f"it crashed ({self._process.exitcode}).")
-        elif now_s > (self._pulse.beat_s + self.silence_s if self.is_working else start_deadline_s):
-            self._failed("it stopped responding.")
-        elif self.is_working and self.fault:
-            self.fault = ""
-            print(f"lipbeam: {self.name} works again.", file=sys.stderr)
+            self._failed(pulse.last_words or packed(f"it crashed ({self._process.exitcode})."))
+        elif now_s > (self.beat_s + self.silence_s if self.is_working else start_deadline_s):
+            self._failed(b"it stopped responding.")
+        elif self.is_working:
+            pulse.fault = b""
+        if self.has_worked and (trouble := self.trouble) != self._told:
+            print(f"lipbeam: {self.name}{f': {trouble}' if trouble else ' works again.'}", file=sys.stderr)
+            self._told = trouble
 
     def stop(self) -> None:
         """No part holds anything that needs saving, and the kernel closes its devices."""
         if self._process:
             self._process.kill()
             self._process.join(0.2)  # one that is stuck in a driver must not hold up the rest
-        self._process, self._ended_s = None, time.monotonic()
+        self._process, self._pulse.pid = None, 0
 
-    def _failed(self, fault: str) -> None:
+    def _failed(self, fault: bytes) -> None:
         self.stop()
-        if fault != self.fault and self.has_worked:
-            print(f"lipbeam: {self.name}: {fault}", file=sys.stderr)
-        self.fault = fault
+        pulse, now_s = self._pulse, time.monotonic()
+        if self._failing_since_s is None or self.beat_s > pulse.started_s + HEALED_S:
+            self._failing_since_s = now_s
+        self._next_start_s = now_s + min(max(PAUSE_SHARE * (now_s - self._failing_since_s), MIN_PAUSE_S), MAX_PAUSE_S)
+        pulse.fault, pulse.complaint = fault, b""
 
-    def _run(self, parent: int) -> None:
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
+    def _run(self, work: Work, parent: int) -> None:
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)  # an orphan would send on, with no one to mute it
+        if os.getppid() != parent:
+            return
+        for number in (signal.SIGINT, signal.SIGHUP):  # a terminal sends these to all, and the supervisor answers
+            signal.signal(number, signal.SIG_IGN)
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         os.nice(self.niceness)
+        pulse, told = self._pulse, None
         try:
-            for n, _ in enumerate(self.work()):
-                if os.getppid() != parent:
-                    return
+            for n, complaint in enumerate(work()):
                 if n == 0:
-                    self._pulse.first_beat_s = time.monotonic()
+                    pulse.first_beat_s = time.monotonic()
                 if n == 0 and self.real_time_priority:
-                    with suppress(PermissionError):
-                        os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(self.real_time_priority))
-                self._pulse.beat_s = time.monotonic()
+                    go_real_time(self.real_time_priority)
+                if complaint != told:
+                    pulse.complaint, told = packed(complaint or ""), complaint
+                pulse.beat_s = time.monotonic()
         except (LipbeamError, OSError, ImportError) as error:
-            self._pulse.fault = str(error).encode()[: Pulse.fault.size - 1]
+            pulse.last_words = packed(str(error))
+
+
+def go_real_time(priority: int) -> None:
+    """As far as the system allows. Pages are locked as they are used, so that none is read from the card again."""
+    ctypes.CDLL(None).mlockall(MCL_CURRENT | MCL_ONFAULT)
+    with suppress(PermissionError):
+        os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(priority))
 
 
 def tell_systemd(news: str) -> None:

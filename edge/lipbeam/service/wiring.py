@@ -5,15 +5,15 @@ import mmap
 import pickle
 import select
 import socket
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Generic, NamedTuple, TypeVar
 
-from lipbeam.engine.audio_path import State
+from lipbeam.engine.gate import Gate
 from lipbeam.kernel import Float32
 from lipbeam.messages import Beam, Cues
 from lipbeam.service.profile import Profile
-from lipbeam.service.state import MuteSwitch
 
 Message = TypeVar("Message")
 Shared = TypeVar("Shared", bound=ctypes.Structure)
@@ -21,7 +21,6 @@ MAX_MESSAGE_BYTES = 2**16
 N_TIME_BINS, TIME_BIN_S = 1000, 2e-5
 VIEW_SIDE = 320
 METER_RATE = 0.1  # per block
-STATES = list(State)  # the meters hold an index into this
 
 
 def shared(kind: type[Shared]) -> Shared:
@@ -41,11 +40,14 @@ class Channel(Generic[Message]):
         with suppress(BlockingIOError):
             self._near.send(pickle.dumps(message, pickle.HIGHEST_PROTOCOL))
 
+    def receive_one(self, wait_s: float = 0) -> Message | None:
+        return pickle.loads(self._far.recv(MAX_MESSAGE_BYTES)) if self._ready.poll(1000 * wait_s) else None
+
     def receive(self, wait_s: float = 0) -> list[Message]:
         """All that have come, waiting so long for the first."""
         messages: list[Message] = []
-        while self._ready.poll(0 if messages else 1000 * wait_s):
-            messages.append(pickle.loads(self._far.recv(MAX_MESSAGE_BYTES)))
+        while (message := self.receive_one(0 if messages else wait_s)) is not None:
+            messages.append(message)
         return messages
 
 
@@ -54,6 +56,7 @@ class Heard(NamedTuple):
 
     time_s: float  # of its first sample, on the monotonic clock
     samples: bytes
+    cues: Sequence[Cues] = ()  # that came due with it
 
 
 class Meters(ctypes.Structure):
@@ -61,10 +64,10 @@ class Meters(ctypes.Structure):
 
     _fields_ = (
         *((name, ctypes.c_double) for name in ("origin_s", "room_power", "voice_power", "far_end_power", "gain_db")),
-        *((name, ctypes.c_double) for name in ("speech", "talker_s", "delay_s", "drift", "load")),
-        *((name, ctypes.c_int64) for name in ("state", "n_faces", "n_frames", "n_blocks", "n_overruns")),
-        *((name, ctypes.c_int64) for name in ("n_call_slips", "n_speaker_slips")),
-        *((name, ctypes.c_bool) for name in ("host_muted", "host_listens")),
+        *((name, ctypes.c_double) for name in ("speech", "talker_s", "delay_s", "drift", "load", "sound_until_s")),
+        *((name, ctypes.c_int64) for name in ("n_faces", "n_frames", "n_blocks", "n_overruns")),
+        *((name, ctypes.c_int64) for name in ("n_call_slips", "n_speaker_slips", "n_far_end_gaps")),
+        ("host_listens", ctypes.c_bool),
         ("block_times", ctypes.c_int64 * N_TIME_BINS),  # a histogram of CPU time
     )
 
@@ -79,11 +82,10 @@ class View(ctypes.Structure):
 class Wiring:
     profile: Profile
     injected: Float32 | None = None  # (2, n_samples), heard over and over in place of the microphones
-    mute: MuteSwitch = field(default_factory=MuteSwitch)
+    gate: Gate = field(default_factory=lambda: shared(Gate))
     meters: Meters = field(default_factory=lambda: shared(Meters))
     view: View = field(default_factory=lambda: shared(View))
-    cues_for_audio: Channel[Cues] = field(default_factory=Channel)
-    cues_for_estimator: Channel[Cues] = field(default_factory=Channel)
+    cues: Channel[Cues] = field(default_factory=Channel)
     echo_free: Channel[Heard] = field(default_factory=Channel)
     beams: Channel[Beam] = field(default_factory=Channel)
     voice: Channel[Heard] = field(default_factory=Channel)

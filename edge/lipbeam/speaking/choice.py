@@ -95,7 +95,7 @@ class TalkerChoice:
         return Expectation(plane_wave(2 * np.pi * self._geometry.lead_s(bearing_deg) * FREQUENCIES_HZ), BEARING_WORTH_S)
 
     def judge(self, history: History, separator: Separator) -> tuple[Verdict, bool]:
-        """The verdict on the outputs in their right order, and whether that took swapping them."""
+        """The verdict on the outputs in their right order, and whether the separator must swap them for that."""
         powers, first_step = envelopes(history, separator.talker)
         steps = first_step + np.arange(powers.shape[1])
         weights = fading_weights(len(steps), self._fade_s) * (steps >= self._first_step)
@@ -116,13 +116,12 @@ class TalkerChoice:
         if abs(log_ratio) > TRACE and verdict.by_lips[int(log_ratio < 0)] > HYSTERESIS:
             lead = log_ratio  # a trace of the talker in hiss may fit the lips better than their voice does
         if swap := bool(lead < -HYSTERESIS):
-            separator.swap()
             verdict = verdict.swapped()
 
         speaking = np.nan_to_num(self._lips.tracks[self.seat].at(steps[-RECENT_STEPS:])[0]).mean() > 0.5
         self._sure = speaking and verdict.by_lips[0] > SURE and history.worth_s > MIN_SURE_S
         if self._sure:
-            self._places[self.seat] = Place(separator.sources[0], self._lips.tracks[self.seat].position)
+            self._places[self.seat] = Place(separator.sources[int(swap)], self._lips.tracks[self.seat].position)
         return verdict, swap
 
     def _place(self, seat: int) -> Place | None:

@@ -8,9 +8,8 @@ import numpy as np
 from speechmos import aecmos
 
 from lipbeam.audio.echo import without_echo
-from lipbeam.audio.postfilter import PostFilter
 from lipbeam.audio.stft import BLOCK, RATE
-from lipbeam.engine.audio_path import AudioPath
+from lipbeam.engine.engine import Engine
 from lipbeam.errors import LipbeamError
 from lipbeam.kernel import Float32
 from lipbeam.media.sound import SoundFile
@@ -21,10 +20,8 @@ from lipbeam_tools.report import Report
 
 def audio_path(microphone: Float32, far_end: Float32) -> Float32:
     """These recordings have one microphone and no face, so this is the canceller and post-filter without a beam."""
-    path = AudioPath(None, PostFilter())
-    inputs = np.pad([microphone, microphone, far_end], ((0, 0), (0, 3 * BLOCK)))
-    out = [path(block[:2], block[2])[0] for block in np.split(inputs, inputs.shape[1] // BLOCK, axis=1)]
-    return np.concatenate(out)[path.delay :][: len(microphone)]
+    engine = Engine()
+    return np.concatenate([engine.process(np.stack([microphone, microphone], 1), far_end), engine.finish()])
 
 
 CANCELLERS: dict[str, Callable[[Float32, Float32], Float32]] = {

@@ -1,7 +1,5 @@
 """`lipbeam run` as a child process on the virtual sound card, for tests and benchmarks."""
 
-import json
-import socket
 import subprocess
 import sys
 import time
@@ -10,6 +8,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from lipbeam.errors import LipbeamError
+from lipbeam.service.remote import ask, name_for
 from lipbeam_tools.hil.pulse import Pulse, wait_for
 from lipbeam_tools.hil.wires import Player, Recorder
 
@@ -41,12 +41,10 @@ class Service:
 
     def status(self) -> dict[str, Any]:
         """Empty while it does not answer."""
-        with socket.socket(socket.AF_UNIX) as service:
-            try:
-                service.connect(str(self._folder / "status"))
-                return json.load(service.makefile("rb"))
-            except (OSError, ValueError):
-                return {}
+        try:
+            return ask(name_for(self._folder), "status")
+        except LipbeamError:
+            return {}
 
     def command(self, *arguments: str) -> str:
         return subprocess.check_output([*LIPBEAM, *arguments], env=self.environment, text=True)

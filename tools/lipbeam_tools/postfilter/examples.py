@@ -7,6 +7,7 @@ from joblib import Parallel, delayed
 from tqdm import tqdm
 
 from lipbeam.audio.finisher import FAR_END, Context
+from lipbeam.audio.postfilter_inputs import context_row
 from lipbeam.audio.stft import BLOCK
 from lipbeam.engine.engine import Engine
 from lipbeam.kernel import Float32
@@ -25,6 +26,10 @@ class Recorder:
     def __init__(self) -> None:
         self.blocks: list[Float32] = []
         self.contexts: list[Context] = []
+
+    def reset(self) -> None:
+        """It is reset only after a block that is not finite, which no example may hold."""
+        raise FloatingPointError("the engine diverged on a simulated scene")
 
     def __call__(self, signals: Float32, context: Context) -> Float32:
         self.blocks.append(signals)
@@ -45,8 +50,9 @@ def write_example(path: Path, voices: list[Path], noises: list[Path], seed: int)
     # The network's inputs ignore level, so the sound can be brought into float16's range.
     sound = np.vstack([signals, wanted]) / (signals[0] + signals[1]).std()
     sound[FAR_END] /= sound[FAR_END].std() + 1e-9
+    contexts = np.array(list(map(context_row, recorder.contexts)), np.float32)
     with whole_or_nothing(path) as partial:
-        np.savez(partial, sound=sound.astype(np.float16), contexts=np.array(recorder.contexts, np.float32))
+        np.savez(partial, sound=sound.astype(np.float16), contexts=contexts)
 
 
 def write_examples(folder: Path, voices: list[Path], noises: list[Path], n_scenes: int) -> list[Path]:

@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, logit
 
-from lipbeam.audio.finisher import N_SIGNALS, REMAINDER, TALKER, Context
-from lipbeam.audio.postfilter_inputs import N_FEATURES, STFT, NetworkInputs
+from lipbeam.audio.finisher import N_SIGNALS, REMAINDER, TALKER
+from lipbeam.audio.postfilter_inputs import CONTEXT_INPUTS, N_FEATURES, STFT, NetworkInputs
 from lipbeam.audio.stft import BLOCK, N_BINS
 from lipbeam.kernel import Float32
 from lipbeam_tools.simulation.stand_in import wander
 
-SPEECH, FACE_SEEN = map(Context._fields.index, ("speech", "face_seen"))
+SPEECH, FACE_SEEN = map(list(CONTEXT_INPUTS).index, ("speech", "face_seen"))
 CHUNK_FRAMES = 100  # gradients reach back one second; the state is carried further
 FORGET_SHARE = 0.7  # of scenes that start from a fresh state; the rest teach the network to run for hours
 

@@ -13,7 +13,7 @@ from lipbeam_tools.simulation.sounds import sound_files
 N_SCENES = 1000
 # Examples are stale once any of the code that made them changes.
 MAKERS = [
-    *(PACKAGE / name for name in ("audio", "engine", "separation")),
+    *(PACKAGE / name for name in ("audio", "engine", "speaking", "separation")),
     Path(__file__).parents[1] / "simulation",
 ]
 

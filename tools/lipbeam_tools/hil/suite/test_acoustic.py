@@ -14,6 +14,7 @@ from lipbeam.kernel import Picture
 from lipbeam_tools.demo.face import FPS, talking_pictures
 from lipbeam_tools.hil.desk import SHAPE, Desk
 from lipbeam_tools.hil.device import Device
+from lipbeam_tools.hil.pulse import wait_for
 from lipbeam_tools.hil.results import Results
 from lipbeam_tools.hil.wires import delay_ms, lag_of, levels_db
 from lipbeam_tools.metrics import decibels, energy
@@ -40,7 +41,8 @@ def checked(device: Device, desk: Desk, sound: np.ndarray, pictures: Sequence[Pi
 def passing(device: Device) -> None:
     """A service that has seen no face, and so sends the whole room."""
     device.restart()
-    assert "passing" in device.status()["state"], "nobody may be in view of the camera"
+    wait_for(lambda: device.status()["sending"] != "silent", 10, "the first look for a face")
+    assert "no face seen" in device.status()["state"], "nobody may be in view of the camera"
 
 
 def test_screen_and_loudspeaker_offset(device: Device, desk: Desk, results: Results) -> None:
@@ -113,7 +115,6 @@ def test_mute(device: Device, desk: Desk, results: Results, passing: None) -> No
     with desk.performing(np.outer(NOISE, [1, 1])):
         for position in ("on", "off"):
             device.run(f"sudo lipbeam mute {position}")
-            time.sleep(0.3)
             with desk.call() as call:
                 time.sleep(1)
             peaks.append(int(np.abs(call.counts()).max()))

@@ -19,6 +19,7 @@ SILENT_DB = -85
 @pytest.fixture
 def call(device: Device, desk: Desk) -> Iterator[Recorder]:
     device.restart()
+    wait_for(lambda: device.status()["sending"] != "silent", 10, "the first look for a face")
     with desk.performing(0.05 * np.random.default_rng(0).standard_normal((40 * RATE, 2))):
         time.sleep(1)
         with desk.call() as recorder:
@@ -33,6 +34,7 @@ def test_killed_service(device: Device, call: Recorder, results: Results) -> Non
     pid = device.status()["pid"]
     device.run(f"sudo kill -KILL {pid}")
     wait_for(lambda: (now := device.status()).get("played_s") and now["pid"] != pid, 30, "a new service")
+    wait_for(lambda: device.status()["sending"] != "silent", 10, "its first look for a face")
     time.sleep(0.5)
     results.plot("The service is killed, dB", BLOCK / RATE, {"call": levels_db(call.sound())})
     assert results.judge("Killed service: silence, s", silent_s(call), least=0.1, most=15)

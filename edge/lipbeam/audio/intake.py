@@ -1,0 +1,65 @@
+"""The first stage: from what the devices give, to two sound microphones with no offset and no echo."""
+
+import numpy as np
+
+from lipbeam.audio.dc import DcBlocker
+from lipbeam.audio.echo import EchoCanceller
+from lipbeam.audio.far_end import FarEndActivity
+from lipbeam.audio.pair import Pair
+from lipbeam.audio.stft import BLOCK, RATE
+from lipbeam.kernel import Bool, Float32
+from lipbeam.messages import Fault, Faults
+
+MIN_FAULT_BLOCKS = 50  # a fault is mended at once, but named only if it lasts: a knock on one microphone is none
+ECHO_SEARCH_BLOCKS = 300  # of a sounding far end. A real loudspeaker is found in half that; headphones never are.
+
+
+class Intake:
+    def __init__(self) -> None:
+        self.pair, self._far_end = Pair(), FarEndActivity()
+        self._dc, self._canceller = DcBlocker(3), EchoCanceller()
+        self._n_faulty = 0
+
+    @property
+    def fault(self) -> Fault | None:
+        return self.pair.fault if self._n_faulty > MIN_FAULT_BLOCKS else None
+
+    @property
+    def may_hold_echo(self) -> bool:
+        far_end = self._far_end
+        return far_end.is_active and (self._canceller.has_found_echo or far_end.n_sounding < ECHO_SEARCH_BLOCKS)
+
+    def __call__(self, microphones: Float32, far_end: Float32) -> Float32:
+        """(2, BLOCK) and (BLOCK,) -> (4, BLOCK): both microphones, the first one's echo, and the far end behind it.
+
+        The last two are zeros while there can be no echo, since the post-filter would take any far end for one.
+        """
+        heard, inputs = np.zeros((4, BLOCK), np.float32), np.empty((3, BLOCK), np.float32)
+        inputs[:2], inputs[2] = microphones, far_end
+        self._dc(inputs)
+        self.pair(inputs[:2])
+        self._n_faulty = self._n_faulty + 1 if self.pair.fault else 0
+        self._far_end.hear(inputs[2])
+        heard[:2] = inputs[:2]
+        if self._far_end.is_connected:
+            echo = self._canceller(inputs[:2], inputs[2])
+            heard[:2] -= echo
+            if self.may_hold_echo:
+                heard[2], heard[3] = echo[0], self._canceller.aligned_far_end
+        return heard
+
+
+def take_in(microphones: Float32, far_end: Float32, faults: Faults) -> tuple[Float32, Bool]:
+    """A whole (2, n_samples) recording through the intake, and for each sample whether the pair was to be trusted.
+
+    What is wrong with the microphones is added to `faults`.
+    """
+    intake, n_samples = Intake(), len(far_end)
+    padded = np.pad(np.vstack([microphones, far_end]), ((0, 0), (0, -n_samples % BLOCK)))
+    is_trusted = np.zeros(padded.shape[1], bool)
+    for start in range(0, n_samples, BLOCK):
+        span = slice(start, start + BLOCK)
+        padded[:2, span], is_trusted[span] = intake(padded[:2, span], padded[2, span])[:2], intake.pair.is_trusted
+        if intake.fault:
+            faults.setdefault(intake.fault, start / RATE)
+    return padded[:2, :n_samples], is_trusted[:n_samples]

@@ -1,0 +1,40 @@
+"""Keep samples under a ceiling, with no delay."""
+
+import numpy as np
+
+from lipbeam.audio.stft import BLOCK
+from lipbeam.kernel import Float32, kernel
+
+RELEASE = 1.0003  # of the limiter, per sample: 6 dB in 0.15 s
+HEADROOM = 1.5  # over the microphones' peak: one voice may peak higher alone than with another that cancels it
+MEMORY_BLOCKS = 10  # of that peak, beyond the output's delay
+
+
+@kernel
+def amplify(block: Float32, gain: float, next_gain: float, ceiling: float, limit: float) -> float:
+    """In place, with a ramp. The limiter acts on the very sample, so it adds no delay. Returns its next gain."""
+    for n in range(BLOCK):
+        sample = block[n] * (gain + (next_gain - gain) * n / BLOCK)
+        limit = min(limit * RELEASE, 1.0, ceiling / (abs(sample) + 1e-12))
+        block[n] = sample * limit
+    return limit
+
+
+@kernel
+def hold_under_peak(raw: Float32, heard: Float32, peaks: Float32, out: Float32, limit: float) -> float:
+    """peaks: (2, n_blocks), carried between calls: those of `raw` and of `heard`, the newest last"""
+    peaks[:, :-1] = peaks[:, 1:]
+    peaks[0, -1], peaks[1, -1] = np.abs(raw).max(), np.abs(heard).max()
+    ceiling = HEADROOM * min(peaks[0].max(), peaks[1].max())
+    return 1.0 if limit == 1 and np.abs(out).max() <= ceiling else amplify(out, 1.0, 1.0, ceiling, max(limit, 0.01))
+
+
+class Ceiling:
+    """The output is never much louder than the room. A beam can multiply a sound that is unlike all it has heard."""
+
+    def __init__(self, delay: int) -> None:
+        self._peaks, self._limit = np.zeros((2, delay // BLOCK + MEMORY_BLOCKS), np.float32), 1.0
+
+    def __call__(self, raw: Float32, heard: Float32, out: Float32) -> None:
+        """Limit `out` in place, given the microphones before and after the intake."""
+        self._limit = hold_under_peak(raw, heard, self._peaks, out, self._limit)

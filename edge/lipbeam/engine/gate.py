@@ -1,0 +1,104 @@
+"""The one object that decides what is sent. The sound obeys it, and the lights, the status and the page read it."""
+
+import ctypes
+import enum
+
+from lipbeam.audio.finisher import approach
+from lipbeam.audio.stft import BLOCK, RATE
+from lipbeam.messages import FaceCue
+
+PATIENCE_BLOCKS = 3 * RATE // BLOCK  # for a first look and a first beam
+N_EMPTY_LOOKS = 8  # frames with no face before the room is taken to be empty: both finders get several tries
+GUEST_SPEAKS = 0.5
+
+
+class Sending(enum.Enum):
+    MUTED = "muted"
+    SILENT = "silent"
+    TALKERS = "talkers"
+    ROOM = "room"
+
+
+class State(enum.Enum):
+    """Why."""
+
+    STARTING = "starting: nothing is sent yet"
+    FOLLOWING = "following a face"
+    HOLDING = "no face in view: holding the beam"
+    PASSING_ROOM = "no face seen yet: passing the whole room"
+    ROOM_WANTED = "as asked: passing the whole room"
+    GUEST_SPEAKING = "a second face speaks: passing the whole room"
+    NO_BEAM = "no beam has come: passing the whole room"
+    ONE_MICROPHONE = "one microphone works: passing the room's voices"
+
+
+STATES = list(State)
+WHOLE_ROOM = (State.PASSING_ROOM, State.ROOM_WANTED, State.GUEST_SPEAKING, State.NO_BEAM)
+# One microphone cannot tell voices apart, so at most 8 dB is taken away: more would cut words.
+ROOM_SHARES = dict.fromkeys(WHOLE_ROOM, 1.0) | {State.ONE_MICROPHONE: 0.4}
+
+
+class Gate(ctypes.Structure):
+    """It is plain memory, so that the service's processes can share it and it outlives each. All zeros is closed."""
+
+    _fields_ = (
+        # Set from outside.
+        ("muted", ctypes.c_bool),
+        ("host_muted", ctypes.c_bool),
+        ("room_wanted", ctypes.c_bool),
+        ("is_stalled", ctypes.c_bool),  # a process that carries the sound is down
+        ("starts_open", ctypes.c_bool),  # for recordings, whose first words cannot be said again
+        # Kept by the audio path.
+        ("room_share", ctypes.c_double),  # how far the last stage may be bypassed: it opens fast, and fades shut
+        ("_face_seen", ctypes.c_bool),
+        ("_state", ctypes.c_int),
+        ("_n_blocks", ctypes.c_int64),
+        ("_n_looks", ctypes.c_int64),
+    )
+
+    @property
+    def state(self) -> State:
+        return STATES[self._state]
+
+    @property
+    def sending(self) -> Sending:
+        if self.muted or self.host_muted:
+            return Sending.MUTED
+        if self.is_stalled or self.state is State.STARTING:
+            return Sending.SILENT
+        return Sending.ROOM if self.room_share else Sending.TALKERS
+
+    @property
+    def is_open(self) -> bool:
+        return self.sending in (Sending.TALKERS, Sending.ROOM)
+
+    def restart(self) -> None:
+        """For a new audio path. That a face has been seen is not forgotten, so a restart does not open the room."""
+        self._state = STATES.index(State.PASSING_ROOM if self.starts_open else State.STARTING)
+        self._n_blocks, self._n_looks, self.room_share = 0, 0, self.starts_open
+
+    def look(self, faces: tuple[FaceCue, ...]) -> None:
+        self._n_looks += 1
+        self._face_seen |= bool(faces)
+
+    def decide(self, faces: tuple[FaceCue, ...], beam_seat: int | None, is_single: bool) -> None:
+        """Once for each block. `beam_seat` is None until a beam has come."""
+        self._n_blocks += 1
+        state = self._choose(faces, beam_seat, is_single)
+        self._state, self.room_share = STATES.index(state), approach(self.room_share, ROOM_SHARES.get(state, 0.0))
+
+    def _choose(self, faces: tuple[FaceCue, ...], beam_seat: int | None, is_single: bool) -> State:
+        is_patient = self._n_blocks < PATIENCE_BLOCKS
+        is_starting = is_patient and self.state is State.STARTING
+        if self.room_wanted:
+            return State.ROOM_WANTED
+        if not self._face_seen:
+            return State.STARTING if is_starting and self._n_looks < N_EMPTY_LOOKS else State.PASSING_ROOM
+        if is_single:
+            return State.ONE_MICROPHONE
+        if beam_seat is None and (is_starting or not is_patient):
+            return State.STARTING if is_starting else State.NO_BEAM
+        # The beam would cut a second face's words, so it stands aside until it has turned to them.
+        if any(face.seat != (beam_seat or 0) and face.speech > GUEST_SPEAKS for face in faces):
+            return State.GUEST_SPEAKING
+        return State.FOLLOWING if faces else State.HOLDING

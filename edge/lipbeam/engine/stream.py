@@ -1,0 +1,78 @@
+"""Drive the loop with sound in pieces of any size, on a clock that counts samples."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lipbeam.audio.stft import BLOCK, RATE
+from lipbeam.engine.gate import Sending, State
+from lipbeam.engine.loop import Loop
+from lipbeam.errors import LipbeamError
+from lipbeam.kernel import Float32
+from lipbeam.messages import Cues, Faults
+
+MAX_AMPLITUDE = 1e5  # keeps every product of powers inside float32
+
+
+class Stream:
+    def __init__(self, loop: Loop) -> None:
+        self.faults: Faults = {}
+        self._loop, self._path = loop, loop.path
+        self._waiting = np.zeros((3, 0), np.float32)
+        self._clock = 0  # samples processed
+        self._n_given = 0
+        self._is_finished = False
+
+    @property
+    def state(self) -> State:
+        return self._path.gate.state
+
+    @property
+    def sending(self) -> Sending:
+        return self._path.gate.sending
+
+    def see(self, cues: Cues | None) -> None:
+        """Cues come in order of time, which counts from the first sample, and before the sound of that time."""
+        if cues is not None:
+            self._loop.see(cues)
+
+    def process(self, microphones: ArrayLike, far_end: ArrayLike | None = None) -> Float32:
+        """(n_samples, 2), and what the loudspeaker was sent meanwhile -> the output that is ready.
+
+        Joined, the outputs line up with the input.
+        """
+        near = np.asarray(microphones)
+        if near.ndim != 2 or near.shape[1] != 2 or near.dtype.kind != "f":
+            raise LipbeamError(f"the microphones must be floats shaped (n_samples, 2), not {near.dtype} {near.shape}.")
+        far = np.zeros(len(near)) if far_end is None else np.asarray(far_end)
+        if far.shape != (len(near),) or far.dtype.kind != "f":
+            raise LipbeamError(f"the far end must be {len(near)} floats, not {far.dtype} {far.shape}.")
+        samples = np.vstack([near.T, far], dtype=float)
+        samples[~np.isfinite(samples)] = 0
+        joined = np.hstack([self._waiting, samples.clip(-MAX_AMPLITUDE, MAX_AMPLITUDE)], dtype=np.float32)
+        n_blocks = joined.shape[1] // BLOCK
+        self._waiting = joined[:, n_blocks * BLOCK :]
+        out = np.empty((n_blocks, BLOCK), np.float32)
+        for n in range(n_blocks):
+            out[n] = self._step(joined[:, n * BLOCK : (n + 1) * BLOCK])
+        self._is_finished &= not len(near)
+        n_ready = max(self._clock - self._path.delay, 0) - self._n_given
+        self._n_given += n_ready
+        return out.ravel()[out.size - n_ready :]
+
+    def finish(self) -> Float32:
+        """The rest of the output, which makes it as long as the input. A second call gives nothing."""
+        if self._is_finished:
+            return np.zeros(0, np.float32)
+        n_owed = self._clock + self._waiting.shape[1] - self._n_given
+        rest = self.process(np.zeros((BLOCK * math.ceil(self._path.delay / BLOCK + 1), 2)))[:n_owed]
+        self._is_finished = True
+        return rest
+
+    def _step(self, block: Float32) -> Float32:
+        time_s, self._clock = self._clock / RATE, self._clock + BLOCK
+        out = self._loop.step(block[:2], block[2], time_s)
+        for fault in self._path.faults:
+            self.faults.setdefault(fault, time_s)
+        return out

@@ -1,0 +1,87 @@
+"""What the service's parts rest on, without a sound card."""
+
+import os
+import subprocess
+import sys
+import time
+
+import pytest
+
+from lipbeam.cli import main
+from lipbeam.service import remote, supervisor
+from lipbeam.service.control import Control
+from lipbeam.service.mute import stored_mute
+from lipbeam.service.profile import Profile
+from lipbeam.service.supervisor import Part
+from lipbeam.service.wiring import Wiring
+
+OVERLAPPING = """
+import os
+from lipbeam.quiet import stderr_muted
+first, second = stderr_muted(), stderr_muted()
+first.__enter__(), second.__enter__(), first.__exit__(None, None, None)
+os.write(2, b"unheard")
+second.__exit__(None, None, None)
+os.write(2, b"heard")
+"""
+
+
+@pytest.fixture(autouse=True)
+def no_service(monkeypatch, tmp_path):
+    monkeypatch.setenv("LIPBEAM_STATE", str(tmp_path / "state"))
+    monkeypatch.setattr(remote, "running_names", set)  # or `mute on` would reach the developer's own
+
+
+def test_stderr_comes_back_after_blocks_that_overlap_as_two_threads_do():
+    assert subprocess.run([sys.executable, "-c", OVERLAPPING], capture_output=True).stderr == b"heard"
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_part_that_keeps_failing_is_started_less_and_less_often(monkeypatch):
+    now_s, starts_s = 0.0, []
+    monkeypatch.setattr(supervisor, "time", type("Clock", (), {"monotonic": lambda: now_s}))
+    monkeypatch.setattr(supervisor.gc, "freeze", lambda: None)
+    part = Part("broken", lambda: lambda: os._exit(1))
+    part.start()
+    while now_s < 60:
+        while part.report()["pid"]:
+            time.sleep(0.002)
+            part.tend()
+        now_s += 0.125
+        part.tend()
+        starts_s += [now_s] * bool(part.report()["pid"])
+    part.stop()
+    assert starts_s[0] < 0.5
+    assert 4 < starts_s[-1] - starts_s[-2] < 6
+
+
+def test_with_no_service_mute_is_kept_for_the_next_start_and_the_room_is_refused(capfd):
+    assert main(["mute", "on"]) == 0
+    assert stored_mute()
+    assert main(["room", "on"]) == 1
+    assert "not running" in capfd.readouterr().err
+
+
+def test_a_mute_that_can_be_neither_told_nor_kept_fails(tmp_path):
+    (tmp_path / "state").touch()
+    assert main(["mute", "on"]) == 1
+
+
+def test_another_user_may_look_but_not_command():
+    control = Control(wiring := Wiring(Profile()), {"call": Part("call", None)})
+    control.tend()
+    assert "sudo" in control.answer("room on", may_command=False)["error"]
+    assert not wiring.gate.room_wanted
+    assert control.answer("status", may_command=False)["sending"] == "silent"
+
+
+def test_an_edit_of_the_mute_file_is_obeyed_and_a_lost_file_put_back(tmp_path):
+    control, path = Control(wiring := Wiring(Profile()), {"call": None}), tmp_path / "state/muted"
+    control.tend()
+    path.write_text("1\n")
+    control.tend()
+    assert wiring.gate.muted
+    path.unlink()
+    control.tend()
+    assert wiring.gate.muted
+    assert stored_mute()
