@@ -8,8 +8,9 @@ import soundfile
 from PIL import Image, ImageOps
 
 import lipbeam
-from helpers import SETTLED, level_db, passed_db, run_engine, still_face
+from helpers import SETTLED, fed_engine, level_db, passed_db, run_engine, still_face
 from lipbeam.audio.stft import RATE
+from lipbeam.engine.gate import Sending
 from lipbeam.media.sound import SoundFile
 from lipbeam.media.video import VideoFile
 from lipbeam.papers.aam import lip_landmarks
@@ -55,6 +56,18 @@ def test_a_talker_is_heard_after_sitting_silent_in_a_quiet_room(corpus, model, s
     vision = lipbeam.Vision(model)
     cues = still_face(15) + [vision(picture, 15 + time_s) for time_s, picture in VideoFile(video).frames()]
     assert lost_percent(talker[:, 0], run_engine(microphones, cues)[15 * RATE :]) < 4
+
+
+@pytest.mark.parametrize("face", ["nonspeech-liveportrait_d14", "chalearn-fi-p22"])
+def test_a_real_face_at_a_start_never_has_the_room_pass_unannounced(corpus, model, face):
+    vision, frames = lipbeam.Vision(model), VideoFile(corpus / "faces/test" / face / "01.mp4").frames()
+    engine = fed_engine(vision(picture, time_s) for time_s, picture in frames if time_s < 6)
+    neighbour = SoundFile(corpus / "speech/test/2416.opus").read(RATE)[: 6 * RATE, 0]
+    room = at_level(heard(neighbour, soundfile.read(corpus / "rooms/rwcp-OFC/deg060.flac")[0]), -30)
+    pieces, sent = zip(*((engine.process(piece), engine.sending) for piece in np.split(room, 120)), strict=True)
+    whole = passed_db(np.concatenate([*pieces, engine.finish()]), room[:, 0]) > -6
+    assert whole.any()
+    assert (np.reshape(sent, (-1, 10)) == Sending.ROOM).any(1)[whole].all()
 
 
 @pytest.mark.xfail(reason="a listener's grimaces count against their first words", raises=AssertionError, strict=True)

@@ -69,6 +69,17 @@ def test_neither_a_start_nor_a_restart_sends_the_room_past_a_listener(room):
     assert Sending.ROOM not in call.sent
 
 
+def test_what_a_young_beam_lets_through_with_the_talker_is_shown_as_the_room(scene):
+    call = Call(scene.microphones, scene.cues)
+    call.run(10)
+    sound = np.concatenate(call.sound)[call.loop.path.delay :]
+    whole = passed_db(sound, scene.microphones[:, 0] - scene.talker) > WHOLE_DB
+    shown = (np.reshape(call.sent, (-1, 50)) == Sending.ROOM).any(1)[: len(whole)]
+    assert whole.any()
+    assert shown[whole].all()
+    assert not shown[17:].any()
+
+
 def test_a_restart_with_the_camera_down_holds_the_beam(room):
     call = Call(room, still_face(6))
     call.run(6)
@@ -94,7 +105,7 @@ def test_a_second_face_that_opens_the_room_is_shown_as_that(room):
 
 def test_the_room_passes_while_it_is_wanted_and_mute_outranks_that(room):
     call = Call(room, still_face(16))
-    call.run(4)
+    call.run(7)
     call.gate.room_wanted = True
     assert call.run(1)[-1] > -0.1
     assert call.gate.sending is Sending.ROOM
@@ -105,4 +116,4 @@ def test_the_room_passes_while_it_is_wanted_and_mute_outranks_that(room):
     call.run(2)
     shut = np.array(call.sent[-200:]) == Sending.TALKERS
     assert shut[50:].all()
-    assert level_db(np.array(call.sound[-200:])[shut], room[round(5.5 * RATE) : round(7.5 * RATE), 0]) < -15
+    assert level_db(np.array(call.sound[-200:])[shut], room[round(8.5 * RATE) : round(10.5 * RATE), 0]) < -15

@@ -135,7 +135,7 @@ def test_the_room_passes_only_under_amber_through_a_start_and_the_death_of_each_
         times_s = call.origin_s + begin / RATE + np.linspace(-0.1, 0.5, 13)
         is_amber = np.append(changes[:, 1], 0)[np.searchsorted(changes[:, 0], times_s) - 1].any()
         rows.append((begin / RATE, passed_db(piece, near[lag:])[0], is_amber))
-    print("loudest without amber:", max((row for row in rows if not row[2]), key=lambda row: row[1]))
+    print("loudest without amber, dB:", max(level_db for _, level_db, is_amber in rows if not is_amber))
     assert [row for row in rows if row[1] > WHOLE_DB and not row[2]] == []
     assert max(level_db for _, level_db, is_amber in rows if is_amber) > -1
     assert np.mean([is_amber for *_, is_amber in rows]) < 0.25

@@ -157,6 +157,13 @@ def test_a_working_pair_is_left_alone(scene, spacing_m, bearing_deg, rt60_s):
     assert is_trusted.mean() > 0.95
 
 
+def test_sound_that_fades_into_digital_silence_is_no_fault(scene):
+    gain = np.clip(np.sin(2 * TIMES_S), 0, None) ** 4
+    sound = np.rint(scene.microphones.T * gain * 2**15) / 2**15
+    take_in(np.float32(sound), np.zeros(len(gain), np.float32), faults := {})
+    assert faults == {}
+
+
 @pytest.mark.parametrize("level", [2**-15, 1e-3])
 def test_an_idle_far_end_costs_nothing(scene, clean_gain_db, level):
     output = run_engine(scene.microphones, scene.cues, hiss(len(scene.talker), level))

@@ -26,6 +26,7 @@ LEVEL_MEMORY = 0.98
 TAKEOVER_RATIO = 0.6  # of error powers: higher follows a change sooner, and is fooled by double talk
 LOST_RATIO = 3.0  # both errors this far above the microphone's power: start again
 N_CONSTRAINT_TURNS = 8
+N_CONFIRMATIONS = 2  # of a delay: two unrelated voices now and then show one by chance
 # A new filter's variance in each partition, relative to the loudest echo that the levels allow.
 FIRST_DOUBTS = 0.3 * np.maximum(0.75 ** np.maximum(np.arange(N_PARTITIONS) - LEAD_PARTITIONS, 0), 1e-3)
 
@@ -75,6 +76,7 @@ def correct(
 
 class EchoCanceller:
     def __init__(self, n_mics: int = 2) -> None:
+        self.has_found_echo = False
         self._far = BlockSpectra(1, MAX_OFFSET + N_PARTITIONS)
         self._delay_finder = DelayFinder()
         self._offset: int | None = None  # blocks from the far end to the filters' start
@@ -85,12 +87,8 @@ class EchoCanceller:
         self._errors = np.zeros((2, n_mics, 2 * BLOCK), np.float32)
         self._products = np.zeros((3, 3))  # of the microphones and the two errors, smoothed
         self._levels = np.zeros(2)  # of the first microphone and the far end
-        self._turn = 0
+        self._turn = self._n_confirmations = 0
         self._far_blocks = deque([np.zeros(BLOCK, np.float32)] * (MAX_OFFSET + 1), MAX_OFFSET + 1)
-
-    @property
-    def has_found_echo(self) -> bool:
-        return self._offset is not None
 
     @property
     def aligned_far_end(self) -> Float32:
@@ -141,8 +139,11 @@ class EchoCanceller:
         """Move the filters if the strongest arrival is no longer near their start."""
         offset = max(peak - LEAD_PARTITIONS, 0)
         if self._offset is None or not -LEAD_PARTITIONS < offset - self._offset <= LEAD_PARTITIONS:
-            self._offset = offset
+            self._offset, self._n_confirmations = offset, 0
             self._restart()
+        else:
+            self._n_confirmations += 1
+            self.has_found_echo |= self._n_confirmations >= N_CONFIRMATIONS
 
     def _restart(self) -> None:
         self._filters[:] = 0

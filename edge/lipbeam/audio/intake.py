@@ -26,8 +26,11 @@ class Intake:
 
     @property
     def may_hold_echo(self) -> bool:
-        far_end = self._far_end
-        return far_end.is_active and (self._canceller.has_found_echo or far_end.n_sounding < ECHO_SEARCH_BLOCKS)
+        return self._far_end.is_active and self._has_loudspeaker
+
+    @property
+    def _has_loudspeaker(self) -> bool:
+        return self._canceller.has_found_echo or self._far_end.n_sounding < ECHO_SEARCH_BLOCKS
 
     def __call__(self, microphones: Float32, far_end: Float32) -> Float32:
         """(2, BLOCK) and (BLOCK,) -> (4, BLOCK): both microphones, the first one's echo, and the far end behind it.
@@ -43,7 +46,8 @@ class Intake:
         heard[:2] = inputs[:2]
         if self._far_end.is_connected:
             echo = self._canceller(inputs[:2], inputs[2])
-            heard[:2] -= echo
+            if self._has_loudspeaker:
+                heard[:2] -= echo
             if self.may_hold_echo:
                 heard[2], heard[3] = echo[0], self._canceller.aligned_far_end
         return heard

@@ -21,20 +21,21 @@ def amplify(block: Float32, gain: float, next_gain: float, ceiling: float, limit
 
 
 @kernel
-def hold_under_peak(raw: Float32, heard: Float32, peaks: Float32, out: Float32, limit: float) -> float:
+def hold_under_peak(raw: Float32, heard: Float32, peaks: Float32, out: Float32) -> None:
     """peaks: (2, n_blocks), carried between calls: those of `raw` and of `heard`, the newest last"""
     peaks[:, :-1] = peaks[:, 1:]
     peaks[0, -1], peaks[1, -1] = np.abs(raw).max(), np.abs(heard).max()
     ceiling = HEADROOM * min(peaks[0].max(), peaks[1].max())
-    return 1.0 if limit == 1 and np.abs(out).max() <= ceiling else amplify(out, 1.0, 1.0, ceiling, max(limit, 0.01))
+    if np.abs(out).max() > ceiling:  # each block starts afresh, or a pause would duck the word that ends it
+        amplify(out, 1.0, 1.0, ceiling, 1.0)
 
 
 class Ceiling:
     """The output is never much louder than the room. A beam can multiply a sound that is unlike all it has heard."""
 
     def __init__(self, delay: int) -> None:
-        self._peaks, self._limit = np.zeros((2, delay // BLOCK + MEMORY_BLOCKS), np.float32), 1.0
+        self._peaks = np.zeros((2, delay // BLOCK + MEMORY_BLOCKS), np.float32)
 
     def __call__(self, raw: Float32, heard: Float32, out: Float32) -> None:
         """Limit `out` in place, given the microphones before and after the intake."""
-        self._limit = hold_under_peak(raw, heard, self._peaks, out, self._limit)
+        hold_under_peak(raw, heard, self._peaks, out)

@@ -18,6 +18,7 @@ SLOPE, BASS, WHOLE = range(3)  # the sound's sample-to-sample change, in which h
 WINDOW_BLOCKS = 20  # longer is surer, and cuts the user for longer when a microphone turns to hiss
 N_SILENT_BLOCKS = 3
 SILENT_SHARE = 1e-4  # of the other's power
+LAST_BIT = BLOCK * 2.0**-30  # a block's energy below which 16 bits may round one channel to zero, or both alike
 STEADY = 4.0  # hiss swings by less than this, from its quietest block to its loudest
 LIVELIER = 8.0  # and one working microphone never swings by so much more than the other
 COPY_UNSHARED = 1e-4  # real pairs leave at least ten times as much of their slope unshared
@@ -69,7 +70,8 @@ def next_finding(finding: int, window: Float64) -> int:
     slopes, wholes, totals = window[:, SLOPE], window[:, WHOLE], window.sum(axis=0)
     for mic in range(2):
         own, other = slopes[:, mic], slopes[:, 1 - mic]
-        if (own[-N_SILENT_BLOCKS:] < SILENT_SHARE * other[-N_SILENT_BLOCKS:]).all():
+        least = other[-N_SILENT_BLOCKS:].min()
+        if least > LAST_BIT and own[-N_SILENT_BLOCKS:].max() < SILENT_SHARE * least:
             return FIRST_DEAD + mic
         # It stays steady while the other hears a voice. A high note can do that by the room's echoes, but has no bass.
         misses_sound = (
@@ -78,7 +80,7 @@ def next_finding(finding: int, window: Float64) -> int:
         has_bass = totals[BASS, 1 - mic] > MIN_BASS * totals[WHOLE, 1 - mic]
         if misses_sound and has_bass and abs(correlation(totals[BASS])) < AGREED:
             return FIRST_DEAD + mic
-    if 1 - correlation(totals[SLOPE]) ** 2 < COPY_UNSHARED:
+    if slopes[:, :2].min() > LAST_BIT and 1 - correlation(totals[SLOPE]) ** 2 < COPY_UNSHARED:
         return IDENTICAL
     both_hear = min(swing(slopes[:, 0]), swing(slopes[:, 1])) > STEADY
     return WORKING if both_hear and PAIR_UNSHARED < 1 - correlation(totals[BASS]) ** 2 < 1 - AGREED**2 else finding

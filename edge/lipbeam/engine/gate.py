@@ -10,6 +10,11 @@ from lipbeam.messages import FaceCue
 PATIENCE_BLOCKS = 3 * RATE // BLOCK  # for a first look and a first beam
 N_EMPTY_LOOKS = 8  # frames with no face before the room is taken to be empty: both finders get several tries
 GUEST_SPEAKS = 0.5
+# A young beam lets the room through rather than cut the talker. That is not changed here, but it is owned up to.
+YOUNG_S = 6.0  # of sound behind the beam
+PASSED_SHARE = 0.2  # of the microphone's power in the output
+POWER_SMOOTHING = 0.1  # per block
+LEARNING_BLOCKS = 50  # so that the light does not flicker
 
 
 class Sending(enum.Enum):
@@ -25,6 +30,7 @@ class State(enum.Enum):
     STARTING = "starting: nothing is sent yet"
     FOLLOWING = "following a face"
     HOLDING = "no face in view: holding the beam"
+    LEARNING = "following a face, but the beam is young: other voices pass too"
     PASSING_ROOM = "no face seen yet: passing the whole room"
     ROOM_WANTED = "as asked: passing the whole room"
     GUEST_SPEAKING = "a second face speaks: passing the whole room"
@@ -54,6 +60,8 @@ class Gate(ctypes.Structure):
         ("_state", ctypes.c_int),
         ("_n_blocks", ctypes.c_int64),
         ("_n_looks", ctypes.c_int64),
+        ("_n_learning", ctypes.c_int64),
+        ("_excess_power", ctypes.c_double),
     )
 
     @property
@@ -66,7 +74,7 @@ class Gate(ctypes.Structure):
             return Sending.MUTED
         if self.is_stalled or self.state is State.STARTING:
             return Sending.SILENT
-        return Sending.ROOM if self.room_share else Sending.TALKERS
+        return Sending.ROOM if self.room_share or self._n_learning else Sending.TALKERS
 
     @property
     def is_open(self) -> bool:
@@ -75,7 +83,8 @@ class Gate(ctypes.Structure):
     def restart(self) -> None:
         """For a new audio path. That a face has been seen is not forgotten, so a restart does not open the room."""
         self._state = STATES.index(State.PASSING_ROOM if self.starts_open else State.STARTING)
-        self._n_blocks, self._n_looks, self.room_share = 0, 0, self.starts_open
+        self._n_blocks = self._n_looks = self._n_learning = 0
+        self.room_share, self._excess_power = self.starts_open, 0
 
     def look(self, faces: tuple[FaceCue, ...]) -> None:
         self._n_looks += 1
@@ -86,6 +95,12 @@ class Gate(ctypes.Structure):
         self._n_blocks += 1
         state = self._choose(faces, beam_seat, is_single)
         self._state, self.room_share = STATES.index(state), approach(self.room_share, ROOM_SHARES.get(state, 0.0))
+
+    def witness(self, sent_power: float, heard_power: float, worth_s: float) -> None:
+        """After each block: its power, the microphone's, and how much sound the beam rests on."""
+        self._excess_power += POWER_SMOOTHING * (sent_power - PASSED_SHARE * heard_power - self._excess_power)
+        is_passing = worth_s < YOUNG_S and self._excess_power > 0 and sent_power > 0
+        self._n_learning = LEARNING_BLOCKS if is_passing else max(self._n_learning - 1, 0)
 
     def _choose(self, faces: tuple[FaceCue, ...], beam_seat: int | None, is_single: bool) -> State:
         is_patient = self._n_blocks < PATIENCE_BLOCKS
@@ -101,4 +116,6 @@ class Gate(ctypes.Structure):
         # The beam would cut a second face's words, so it stands aside until it has turned to them.
         if any(face.seat != (beam_seat or 0) and face.speech > GUEST_SPEAKS for face in faces):
             return State.GUEST_SPEAKING
-        return State.FOLLOWING if faces else State.HOLDING
+        if not faces:
+            return State.HOLDING
+        return State.LEARNING if self._n_learning else State.FOLLOWING

@@ -19,9 +19,8 @@ from typing import Any
 from lipbeam.errors import LipbeamError
 from lipbeam.service.wiring import shared
 
-# The pause before a new start is a share of how long the part has been failing: a mishap heals at once, and a
-# device that stays away costs little.
-MIN_PAUSE_S, MAX_PAUSE_S, PAUSE_SHARE = 0.25, 5.0, 0.2
+# The pause before a start grows with each failure: a mishap heals at once, and a device that stays away costs little.
+MIN_PAUSE_S, MAX_PAUSE_S, PAUSE_GROWTH = 0.25, 5.0, 1.25
 HEALED_S = 10.0  # of work, after which earlier failures are forgotten
 FIRST_START_S = 30.0
 PR_SET_PDEATHSIG, MCL_CURRENT, MCL_ONFAULT = 1, 1, 4
@@ -58,8 +57,7 @@ class Part:
         self._pulse, self._told = shared(Pulse), ""
         self._work: Work | None = None
         self._patience_s: float | None = None
-        self._failing_since_s: float | None = None
-        self._next_start_s = 0.0
+        self._pause_s = self._next_start_s = 0.0
         self._process: multiprocessing.process.BaseProcess | None = None
 
     @property
@@ -126,10 +124,10 @@ class Part:
 
     def _failed(self, fault: bytes) -> None:
         self.stop()
-        pulse, now_s = self._pulse, time.monotonic()
-        if self._failing_since_s is None or self.beat_s > pulse.started_s + HEALED_S:
-            self._failing_since_s = now_s
-        self._next_start_s = now_s + min(max(PAUSE_SHARE * (now_s - self._failing_since_s), MIN_PAUSE_S), MAX_PAUSE_S)
+        pulse = self._pulse
+        was_healed = self.beat_s > pulse.started_s + HEALED_S
+        self._pause_s = MIN_PAUSE_S if was_healed else min(max(PAUSE_GROWTH * self._pause_s, MIN_PAUSE_S), MAX_PAUSE_S)
+        self._next_start_s = time.monotonic() + self._pause_s
         pulse.fault, pulse.complaint = fault, b""
 
     def _run(self, work: Work, parent: int) -> None:

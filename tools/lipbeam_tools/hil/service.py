@@ -30,10 +30,14 @@ class Service:
         self.started_s = time.monotonic()
         with self.log.open("a") as log:
             self.process = subprocess.Popen(self._command, env=self.environment, stderr=log)
-        wait_for(lambda: self.process.poll() is not None or self.status().get("played_s"), COLD_START_S, "the service")
+        wait_for(lambda: self.process.poll() is not None or self._is_ready(), COLD_START_S, "the service")
         if self.process.returncode is not None:
             raise ChildProcessError(self.log.read_text())
         return self
+
+    def _is_ready(self) -> bool:
+        """One that has just been killed may still answer for a moment."""
+        return bool((status := self.status()).get("played_s")) and status["pid"] == self.process.pid
 
     def __exit__(self, *_: object) -> None:
         self.process.terminate()
