@@ -6,6 +6,7 @@ import re
 import shutil
 import signal
 import socket
+import struct
 import subprocess
 import sys
 import time
@@ -252,8 +253,17 @@ def test_the_page_shows_the_camera_and_the_meters(start, scene):
         page.wait_for_function("document.getElementById('room_db').value > -40")
         service.command("mute", "on")
         expect(page.locator("#words")).to_contain_text("MUTED")
-        with pytest.raises(urllib.request.HTTPError, match="403"):
-            urllib.request.urlopen(urllib.request.Request(f"{page.url}picture", headers={"Host": "other.example"}))
+        for host in ("other.example", "localhost:1@example.test"):
+            with pytest.raises(urllib.request.HTTPError, match="403"):
+                urllib.request.urlopen(urllib.request.Request(f"{page.url}picture", headers={"Host": host}))
+        with socket.create_connection(("127.0.0.1", port)) as leaving:
+            leaving.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            leaving.sendall(b"GET /picture HTTP/1.0\r\nHost: localhost\r\n\r\n")
+        page.route("**/status", lambda route: route.abort())
+        page.reload()
+        assert page.evaluate("room_db.value") == -70
+        expect(page.locator("#words")).to_contain_text("not running")
+    assert "Traceback" not in service.log.read_text()
 
 
 def test_check_records_from_the_card_and_names_what_is_wrong(pulse, scene):

@@ -1,7 +1,9 @@
 """The process for the aiming page. It listens on loopback alone, and only if the profile gives it a port."""
 
 import json
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -13,7 +15,7 @@ from lipbeam.service.status import in_words
 from lipbeam.service.wiring import Wiring
 
 PAGE = Path(__file__).with_name("page.html")
-OWN_NAMES = ("localhost", "127.0.0.1")
+OWN_HOST = re.compile(r"(localhost|127\.0\.0\.1)(:\d+)?")
 
 
 def run_page(wiring: Wiring) -> Iterator[None]:
@@ -32,9 +34,13 @@ def run_page(wiring: Wiring) -> Iterator[None]:
     class Handler(BaseHTTPRequestHandler):
         timeout = 5
 
+        def handle(self) -> None:
+            with suppress(ConnectionError, LipbeamError):  # the page was closed, or the service is stopping
+                super().handle()
+
         def do_GET(self) -> None:
             # Another site could point its own name at loopback, and so look through the camera.
-            if self.headers.get("Host", "").partition(":")[0] not in OWN_NAMES:
+            if not OWN_HOST.fullmatch(self.headers.get("Host", "")):
                 return self.send_error(HTTPStatus.FORBIDDEN)
             if self.path not in routes:
                 return self.send_error(HTTPStatus.NOT_FOUND)
