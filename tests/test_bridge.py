@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from fake_sound import Card, Host, SlowSoundServer, SoundServer
 from lipbeam.audio.bridge import Receiver, Sender
 from lipbeam.audio.clock import CardClock
 from lipbeam.audio.level import CEILING, LevelControl
@@ -15,59 +16,6 @@ TONE = (0.5 * np.sin(2 * np.pi * 1000 * np.arange(BLOCK) / RATE)).astype(np.floa
 def largest_click(sound, rate):
     """A steady tone of 1 kHz satisfies this recurrence."""
     return np.abs(sound[2:] + sound[:-2] - 2 * np.cos(2 * np.pi * 1000 / rate) * sound[1:-1]).max()
-
-
-class Host:
-    """Takes and gives a USB packet each millisecond of its own clock. It gives back what it took."""
-
-    rate, capacity, period_s, packet = 48_000, 960, 0.0, 48
-
-    def __init__(self, ppm=0):
-        self.speed, self.listening = 1 + ppm * 1e-6, True
-        self.held = self.sent = np.zeros(0, np.float32)
-        self.taken, self._n_packets = [], 0
-
-    def run_until(self, time_s):
-        n_due = self.packet * (int(time_s * self.speed * self.rate / self.packet) - self._n_packets)
-        self._n_packets += n_due // self.packet
-        if self.listening:
-            taken = np.zeros(n_due, np.float32)
-            taken[: len(self.held)] = self.held[:n_due]
-            self.held, self.sent = self.held[n_due:], np.concatenate([self.sent, taken])
-            self.taken.append(taken)
-
-    def room(self):
-        return self.capacity - len(self.held)
-
-    def write(self, samples):
-        assert len(samples) <= self.room(), "this would block"
-        self.held = np.concatenate([self.held, samples])
-
-    def flush(self):
-        self.held = self.held[:0]
-
-    def available(self):
-        return len(self.sent)
-
-    def read(self, n_samples):
-        samples, self.sent = self.sent[:n_samples], self.sent[n_samples:]
-        return samples[None]
-
-
-class SoundServer(Host):
-    capacity, period_s, packet = 1920, 0.01, 480
-
-
-class SlowSoundServer(SoundServer):
-    """Keeps a period of its own, and takes nothing unless a whole one is there, as PipeWire does."""
-
-    packet = 1024
-
-    def run_until(self, time_s):
-        held = self.held
-        super().run_until(time_s)
-        if len(held) < len(self.taken[-1]):
-            self.held, self.taken[-1] = held, 0 * self.taken[-1]
 
 
 @pytest.mark.parametrize(("rate", "new_rate"), [(48_000, RATE), (44_100, RATE), (RATE, 44_100), (8_000, RATE)])
@@ -100,15 +48,95 @@ def test_two_clocks_are_bridged_with_no_click_and_no_growing_delay(ppm, minutes)
         assert largest_click(np.concatenate(received[skipped:]), RATE) < 2e-3
         assert np.concatenate(received).std() == pytest.approx(TONE.std(), rel=0.02)
         levels_s.append(sender.level_s)
+    assert (host.n_skipped, host.n_overrun, sender.n_slips, sender.n_lost, receiver.n_lost) == (0, 0, 0, 0, 0)
     assert max(levels_s) < 0.011
     assert sender.drift.speed == pytest.approx(1 - ppm * 1e-6, abs=1e-4)
+    assert sender.drift.steady == pytest.approx(-ppm * 1e-6, abs=2e-5)
 
 
-def send(sender, host, times_s):
+def send(sender, host, times_s, block=TONE):
     for time_s in times_s:
         host.run_until(time_s)
         host.read(host.available())
-        sender(TONE)
+        sender(block)
+
+
+def with_stall(start, n_blocks, n_stalled):
+    """The times of blocks, of which the first few come all at once."""
+    return np.maximum(np.arange(start, start + n_blocks), start + n_stalled) / 100 + 0.0015
+
+
+@pytest.mark.parametrize("ppm", [-250, 250])
+@pytest.mark.parametrize(("period_s", "n_phases", "n_blocks"), [(0.0025, 10, 2500), (0.01, 3, 9000)])
+def test_two_clocks_give_no_buzz_at_any_starting_phase(ppm, period_s, n_phases, n_blocks):
+    """The longer period is that of a card which refuses the short one."""
+    for phase in range(n_phases):
+        host, late_s = Host(ppm, 0.00101 * phase, period_s), np.random.default_rng(phase).uniform(0, 0.003, n_blocks)
+        late_s[:30] = 0.01 * phase / n_phases % 0.003  # the calls that set the level may be early or late ones
+        sender = Sender(host)
+        send(sender, host, np.arange(n_blocks) / 100 + late_s)
+        heard = np.concatenate(host.taken[50:])
+        assert (host.n_skipped, sender.n_slips, sender.n_lost) == (0, 0, 0)
+        assert largest_click(heard, host.rate) < 1e-3
+        assert heard.std() == pytest.approx(TONE.std(), rel=0.01)
+
+
+@pytest.mark.parametrize("period_s", [0.0025, 0.01])
+@pytest.mark.parametrize("first_late_s", [0, 0.001, 0.004])
+def test_the_loudspeaker_keeps_its_whole_cushion_and_one_delay(period_s, first_late_s):
+    card, times_s = Card(period_s=period_s), np.arange(300) / 100
+    sender = Sender(card, True, 0.015)
+    times_s[0] += first_late_s
+    times_s[100::20] += 0.0149
+    send(sender, card, np.maximum.accumulate(times_s))
+    assert (card.n_skipped, sender.n_slips) == (0, 0)
+    assert largest_click(np.concatenate(card.taken[50:]), card.rate) < 1e-3
+
+
+@pytest.mark.parametrize("device", [Host, Card])
+def test_every_sample_is_heard_or_counted_however_late_it_comes(device):
+    steady, n_lost = np.ones(BLOCK, np.float32), 0
+    for late_s in [*np.arange(0.006, 0.016, 0.0005), 0.04, 0.07, 0.12]:
+        host, times_s = device(), np.arange(100) / 100
+        sender = Sender(host, True)
+        times_s[40] += late_s
+        times_s = np.maximum.accumulate(times_s)
+        for span, block in ((times_s[:30], 0 * steady), (times_s[30:80], steady), (times_s[80:], 0 * steady)):
+            send(sender, host, span, block)
+        heard = np.concatenate(host.taken)
+        assert heard.sum() + sender.n_lost == pytest.approx(50 * 480, abs=1)
+        assert sender.n_slips or np.trim_zeros(heard)[100:-100].min() > 0.9
+        n_lost += sender.n_lost
+    assert n_lost
+
+
+@pytest.mark.parametrize("n_stalled", [2, 9, 14])
+def test_what_a_stall_costs_the_far_end_is_counted(n_stalled):
+    host = Host()
+    receiver = Receiver(host)
+    for time_s in [*with_stall(0, 50, 0), *with_stall(50, 50, n_stalled)]:
+        host.run_until(time_s)
+        receiver()
+    assert bool(receiver.n_lost) == (n_stalled > 8)
+    assert 3 * receiver.n_lost == pytest.approx(host.n_overrun, abs=host.capture_period)
+
+
+@pytest.mark.parametrize("device", [Host, SoundServer])
+@pytest.mark.parametrize("catches_up", [True, False])
+def test_the_delay_that_a_stall_left_is_given_back_in_a_pause_but_never_at_a_loudspeaker(device, catches_up):
+    host, hiss = device(), np.random.default_rng(0).normal(0, 1e-3, BLOCK).astype(np.float32)
+    sender = Sender(host, catches_up=catches_up)
+    send(sender, host, with_stall(0, 200, 0), hiss)
+    before_s = sender.level_s
+    send(sender, host, with_stall(200, 300, 4))
+    stalled_s = sender.level_s
+    assert stalled_s > before_s + 0.025
+    assert largest_click(np.concatenate(host.taken[220:]), host.rate) < 1e-3
+    send(sender, host, with_stall(500, 30, 0), hiss)
+    send(sender, host, with_stall(530, 300, 0))
+    assert sender.level_s == pytest.approx(before_s + 0.003 if catches_up else stalled_s, abs=0.001)
+    assert largest_click(np.concatenate(host.taken[545:]), host.rate) < 1e-3
+    assert (sender.n_slips, sender.drift.speed) == (1, pytest.approx(1, abs=2e-5))
 
 
 def test_a_sound_server_holds_little_more_than_one_period_and_hears_no_click():
@@ -128,11 +156,7 @@ def test_a_sound_server_that_keeps_a_longer_period_hears_everything():
     assert largest_click(heard, server.rate) < 1e-3
 
 
-class DeepHost(Host):
-    capacity = 1920  # holds all that a stall of 40 ms leaves
-
-
-@pytest.mark.parametrize("device", [DeepHost, SoundServer])
+@pytest.mark.parametrize("device", [Host, SoundServer])
 def test_a_stall_is_not_taken_for_drift(device):
     host = device()
     sender, times_s = Sender(host), np.arange(900) / 100 + 0.001

@@ -15,6 +15,10 @@ from lipbeam.quiet import stderr_muted
 # In order of preference. Each has a whole number of samples in 10 ms.
 RATES = (48_000, 44_100, 32_000, 16_000, 96_000, 24_000, 8_000)
 CARD_LATENCY_S = 0.03
+USUAL_N_PERIODS = 4  # PortAudio's own
+# A card tells its level once a period, so short ones save delay. The USB gadget's buffer holds at most 16.
+CARD_PERIOD_S, CARD_N_PERIODS = 0.0025, 16
+SERVER_PERIOD_S = 0.01
 
 
 class DeviceInfo(ctypes.Structure):
@@ -52,28 +56,38 @@ def is_card(device: Mapping[str, Any]) -> bool:
     return "(hw:" in device["name"]
 
 
-def deepen_buffers(device: Mapping[str, Any]) -> None:
+def deepen_buffers(device: Mapping[str, Any], latency_s: float) -> None:
     """PyAudio always asks for the lowest latency, which on a card is two blocks: any jitter overruns that.
 
     It has no setting for this, so the device's own figure is changed. Room that stays empty adds no delay.
     """
     describe = ctypes.CDLL(pyaudio.pa.__file__).Pa_GetDeviceInfo
     describe.restype = ctypes.POINTER(DeviceInfo)
-    describe(device["index"]).contents.low_latencies_s[:] = CARD_LATENCY_S, CARD_LATENCY_S
+    describe(device["index"]).contents.low_latencies_s[:] = latency_s, latency_s
 
 
-def open_stream(name: str, side: str, rates: tuple[int, ...], n_blocks: int, **settings: Any) -> tuple[Any, int]:
-    """A stream at the first of `rates` that the device takes, and that rate. Its period is `n_blocks` of 10 ms."""
+def divide_buffers(n_periods: int) -> None:
+    """For the streams that open next. Left alone, PortAudio makes no period shorter than a quarter of the buffer."""
+    library = ctypes.CDLL(pyaudio.pa.__file__)
+    if hasattr(library, "PaAlsa_SetNumPeriods"):  # only on Linux
+        library.PaAlsa_SetNumPeriods(n_periods)
+
+
+def open_stream(
+    name: str, side: str, rates: tuple[int, ...], period_s: float, n_periods: int = USUAL_N_PERIODS, **settings: Any
+) -> tuple[Any, int]:
+    """A stream at the first of `rates` that the device takes, and that rate."""
     device, key = find_device(name, side), side.lower()
     if settings["channels"] > (n_channels := device[f"max{side}Channels"]):
         raise LipbeamError(f"{name!r} has {n_channels} channel(s), and {settings['channels']} are needed.")
     if is_card(device):
-        deepen_buffers(device)
+        deepen_buffers(device, CARD_LATENCY_S if n_periods == USUAL_N_PERIODS else (n_periods - 1) * period_s)
+    divide_buffers(n_periods)
     settings |= {key: True, f"{key}_device_index": device["index"]}
     for rate in rates:
         try:
             with stderr_muted():
-                return port_audio().open(rate, frames_per_buffer=n_blocks * rate // 100, **settings), rate
+                return port_audio().open(rate, frames_per_buffer=round(period_s * rate), **settings), rate
         except OSError as error:
             reason = error.strerror
     raise LipbeamError(f"{name!r} does not open at {' or '.join(map(str, rates))} Hz ({reason}).")
@@ -84,7 +98,7 @@ class Capture:
         """`channels` counts from 1."""
         self._rows, self._n_channels = [number - 1 for number in channels], max(channels)
         self._stream, self.rate = open_stream(
-            name, "Input", (rate,) if rate else RATES, n_blocks, channels=self._n_channels, format=pyaudio.paInt32
+            name, "Input", (rate,) if rate else RATES, n_blocks / 100, channels=self._n_channels, format=pyaudio.paInt32
         )
 
     def available(self) -> int:
@@ -100,9 +114,7 @@ class Playback:
     """One channel of 16 bits: PortAudio would dither floats, and silence must stay exact zeros."""
 
     def __init__(self, name: str, rate: int | None = None) -> None:
-        self._name = name
-        # A card tells its level to the sample. A sound server tells it to within a block.
-        self.period_s = 0.0 if is_card(find_device(name, "Output")) else 0.01
+        self._name, self.is_card = name, is_card(find_device(name, "Output"))
         self._open((rate,) if rate else RATES)
 
     def room(self) -> int:
@@ -119,8 +131,11 @@ class Playback:
         self._open((self.rate,))
 
     def _open(self, rates: tuple[int, ...]) -> None:
-        self._stream, self.rate = open_stream(self._name, "Output", rates, 1, channels=1, format=pyaudio.paInt16)
-        self.capacity = self.room()
+        periods = (CARD_PERIOD_S, CARD_N_PERIODS) if self.is_card else (SERVER_PERIOD_S, USUAL_N_PERIODS)
+        self._stream, self.rate = open_stream(self._name, "Output", rates, *periods, channels=1, format=pyaudio.paInt16)
+        self.capacity, self.period_s = self.room(), periods[0]
+        if self.is_card:  # it may have chosen a longer one, and PortAudio's latency is the buffer less one period
+            self.period_s = max(self.capacity / self.rate - self._stream.get_output_latency(), self.period_s)
 
 
 def checked(n_samples: int) -> int:
