@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from pathlib import Path
 
 from lipbeam.errors import LipbeamError
 
@@ -35,10 +36,16 @@ class HostControls:
 
 
 class Telephony:
-    """The mute handshake with a call application. It never waits, and a host that is away is no fault."""
+    """The mute handshake with a call application. It never waits, and a host that is away is no fault.
 
-    def __init__(self, descriptor: int) -> None:
-        self._descriptor, self._leds = descriptor, 0
+    The host tells its lights only when they change, and each key that we send repeats the hook's state. So they are
+    kept in the file `memory`: a process that started again with none would hang up at the next press of mute.
+    """
+
+    def __init__(self, descriptor: int, memory: Path | None = None) -> None:
+        self._descriptor, self._memory, self._leds = descriptor, memory, 0
+        with suppress(OSError, IndexError):
+            self._leds = memory.read_bytes()[0] if memory else 0
         os.set_blocking(descriptor, False)
 
     @property
@@ -51,12 +58,19 @@ class Telephony:
         with suppress(OSError):
             while report := os.read(self._descriptor, 2):
                 before, self._leds = self._leds, report[-1]
+                self._remember()
                 # An application that quits clears every light, and that must not open the microphone.
                 if (before ^ self._leds) & MUTE_LED and (self.host_shows_muted or before & self._leds & OFF_HOOK_LED):
                     wish = self.host_shows_muted
                 if (before ^ self._leds) & OFF_HOOK_LED:
                     self.send(mute_key=False)
         return wish
+
+    def _remember(self) -> None:
+        if self._memory:
+            # Written in place, so that a process killed here leaves no empty file.
+            with suppress(OSError), os.fdopen(os.open(self._memory, os.O_WRONLY | os.O_CREAT, 0o644), "wb") as file:
+                file.write(bytes([self._leds]))
 
     def send(self, mute_key: bool) -> None:
         with suppress(OSError):
