@@ -86,7 +86,11 @@ switch_to() {
     cat "$1/config.txt" "$1/cards/$card/config.txt" >"$boot/lipbeam.txt"
     grep -qs "^$include" "$boot/config.txt" || printf '\n[all]\n%s\n' "$include" >>"$boot/config.txt"
     systemctl --quiet enable lipbeam.service
-    ! is_booted || systemctl daemon-reload
+    if is_booted; then
+        systemctl daemon-reload
+        # Nodes that are there already get their groups now, so an upgrade needs no reboot.
+        { udevadm control --reload && udevadm trigger --settle --subsystem-match={dma_heap,gpio,spidev}; } || true
+    fi
     sync
 }
 

@@ -15,6 +15,7 @@ cat >"$folder/config/lipbeam.yaml" <<END
 device:
   layer: ${device_layers[$board]}
   hostname: lipbeam
+  user1sudo: nopasswd # the default purges sudo, and the only login is by key
 image:
   layer: image-rpios
   name: lipbeam-$board-$card
