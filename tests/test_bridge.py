@@ -98,7 +98,7 @@ def test_every_sample_is_heard_or_counted_however_late_it_comes(device):
     steady, n_lost = np.ones(BLOCK, np.float32), 0
     for late_s in [*np.arange(0.006, 0.016, 0.0005), 0.04, 0.07, 0.12]:
         host, times_s = device(), np.arange(100) / 100
-        sender = Sender(host, True)
+        sender = Sender(host, True, 0.006)  # so that what was written ends between two periods
         times_s[40] += late_s
         times_s = np.maximum.accumulate(times_s)
         for span, block in ((times_s[:30], 0 * steady), (times_s[30:80], steady), (times_s[80:], 0 * steady)):
