@@ -13,7 +13,7 @@ from gpiozero.pins.mock import MockFactory, MockSPIDevice
 from fake_camera import EXPOSURE_US, fake_camera
 from lipbeam import LipbeamError
 from lipbeam.devices import pi_camera
-from lipbeam.devices.gadget import MUTE_LED, OFF_HOOK_LED, PHONE_MUTE, Telephony
+from lipbeam.devices.gadget import HOOK_SWITCH, MUTE_LED, OFF_HOOK_LED, PHONE_MUTE, Telephony
 from lipbeam.messages import FaceCue
 from lipbeam.service import panel
 from lipbeam.service.mute import stored_mute
@@ -174,6 +174,20 @@ def test_the_button_and_lights_work_without_the_hosts_link_which_is_taken_up_lat
     assert pins.pin(LEDS[0]).state
     os.mkfifo(tmp_path / "hid")
     assert next(steps) == ""
+
+
+def test_the_first_press_after_a_restart_does_not_hang_up(monkeypatch):
+    host, device = socket.socketpair(type=socket.SOCK_SEQPACKET | socket.SOCK_NONBLOCK)
+    real_open = os.open
+    monkeypatch.setattr(os, "open", lambda path, *how: device.fileno() if path == "hid" else real_open(path, *how))
+    host.send(bytes([1, OFF_HOOK_LED]))
+    Panel(Wiring(Profile(hid="hid"))).tend()
+    assert host.recv(2)[1] == HOOK_SWITCH
+    restarted = Panel(Wiring(Profile(hid="hid", button_pin=BUTTON)))
+    restarted.tend()
+    gpiozero.Device.pin_factory.pin(BUTTON).drive_low()
+    restarted.tend()
+    assert host.recv(2)[1] == HOOK_SWITCH | PHONE_MUTE
 
 
 def test_the_button_works_without_the_lights():

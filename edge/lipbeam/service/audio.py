@@ -90,16 +90,17 @@ def run_audio(wiring: Wiring) -> Iterator[str]:
     playback = profile.loudspeaker and Playback(profile.loudspeaker, card.rate if same_card else None)
     speaker = playback and Sender(playback, same_card, SPEAKER_CUSHION_S)
     resampler, n_samples, n_overruns = Resampler(card.rate, RATE, 2), card.rate // 100, meters.n_overruns
-    next_far_end, n_slips = FarEnd(wiring), meters.n_speaker_slips
+    next_far_end, n_slips, lost_s = FarEnd(wiring), meters.n_speaker_slips, meters.speaker_lost_s
     while True:
         asked_s = time.monotonic()
         samples = card.read(n_samples)
         read_s, cpu_s = time.monotonic(), time.thread_time()
         time_s = clock(asked_s, read_s)
         far_end = next_far_end()
-        if speaker:
+        if playback and speaker:
             speaker(far_end)
             meters.n_speaker_slips = n_slips + speaker.n_slips
+            meters.speaker_lost_s = lost_s + speaker.n_lost / playback.rate
         block = voice(next(injected) if injected else resampler(samples), far_end, time_s)
         if read_s - time_s < MAX_AGE_S:
             wiring.voice.send(Heard(time_s, block.tobytes()))

@@ -21,10 +21,11 @@ FIXED_DELAY_S = (LOOK_AHEAD + PostFilter.delay + 2 * HALF_WIDTH) / RATE
 
 def run_call(wiring: Wiring) -> Iterator[None]:
     profile, gate, meters = wiring.profile, wiring.gate, wiring.meters
-    sender = Sender(Playback(profile.output or ""))
+    output = Playback(profile.output or "")
+    sender = Sender(output, catches_up=True)
     receiver = Receiver(Capture(profile.far_end, (1,), n_blocks=2)) if profile.far_end else None
     controls = HostControls(profile.mixer) if profile.mixer else None
-    n_slips = meters.n_call_slips
+    n_slips, lost_s = meters.n_call_slips, meters.call_lost_s
     wiring.voice.receive()
     while True:
         for time_s, samples, _ in wiring.voice.receive(0.2):
@@ -42,5 +43,6 @@ def run_call(wiring: Wiring) -> Iterator[None]:
                 meters.far_end_power += METER_RATE * (float(far_end @ far_end) / BLOCK - meters.far_end_power)
             meters.delay_s += METER_RATE * (FIXED_DELAY_S + age_s + sender.level_s - meters.delay_s)
             meters.host_listens = sender.flowing
-            meters.n_call_slips, meters.drift = n_slips + sender.n_slips, sender.drift.speed - 1
+            meters.n_call_slips, meters.drift = n_slips + sender.n_slips, sender.drift.steady
+            meters.call_lost_s = lost_s + sender.n_lost / output.rate + (receiver.n_lost / RATE if receiver else 0)
         yield

@@ -10,7 +10,7 @@ import gpiozero
 from lipbeam.devices.gadget import Telephony
 from lipbeam.devices.lights import ColourLeds, Light, PlainLeds
 from lipbeam.engine.gate import Sending, State
-from lipbeam.service.mute import store_mute
+from lipbeam.service.mute import state_folder, store_mute
 from lipbeam.service.wiring import Wiring
 
 PERIOD_S = 0.02  # longer than a contact bounces, and shorter than any press
@@ -67,7 +67,8 @@ class Panel:
         elif not self._leds:
             self._leds = self._attempt("the lights", lambda: PlainLeds(profile.led_pins))
         if (hid := profile.hid) and not self._host:
-            self._host = self._attempt("the host's mute key", lambda: Telephony(os.open(hid, os.O_RDWR)))
+            memory = state_folder() / "host-lights"
+            self._host = self._attempt("the host's mute key", lambda: Telephony(os.open(hid, os.O_RDWR), memory))
 
     def _attempt(self, what: str, action: Callable[[], Device]) -> Device | None:
         self.complaints.pop(what, None)

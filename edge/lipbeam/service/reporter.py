@@ -52,6 +52,7 @@ class Reporter:
             "delay_ms": 1e3 * meters.delay_s,
             "drift_ppm": 1e6 * meters.drift,
             "slips": meters.n_call_slips + meters.n_speaker_slips,
+            "dropped_ms": 1e3 * (meters.call_lost_s + meters.speaker_lost_s),
             "far_end_gaps": meters.n_far_end_gaps,
             "load": meters.load,
             "block_ms": 1e3 * TIME_BIN_S * (int(np.searchsorted(n_within, 0.999 * n_within[-1])) + 1),
