@@ -77,7 +77,7 @@ def test_what_a_young_beam_lets_through_with_the_talker_is_shown_as_the_room(sce
     shown = (np.reshape(call.sent, (-1, 50)) == Sending.ROOM).any(1)[: len(whole)]
     assert whole.any()
     assert shown[whole].all()
-    assert not shown[17:].any()
+    assert not shown[14:].any()
 
 
 def test_a_restart_with_the_camera_down_holds_the_beam(room):

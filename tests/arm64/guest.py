@@ -56,6 +56,8 @@ def first_boot():
     report("the host's switch unmutes", soon(lambda: not status()["muted"]))
     Path("/dev/hidraw0").write_bytes(b"\1\3")
     report("the host's light mutes", soon(lambda: status()["muted"]))
+    report("commands", shell("lipbeam room on && lipbeam mute on && su pi -c 'lipbeam status; lipbeam mute off'"))
+    report("locked", shell(f"grep VmLck /proc/{status()['parts']['audio']['pid']}/status").split()[1])
     report("status", status())
     report("user", shell(f"stat -c %U /proc/{status()['pid']}").strip())
     report("policy", shell(f"chrt -p {status()['parts']['audio']['pid']}"))

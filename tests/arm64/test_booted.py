@@ -54,11 +54,19 @@ def test_the_service_starts_confined_in_real_time_and_without_compiling(first):
     assert first["failed units"] == ""
     assert first["user"] == "lipbeam"
     assert "SCHED_FIFO" in first["policy"]
+    assert int(first["locked"]) > 0
     assert "compiling" not in first["journal"]
     assert "values=on" in first["mixer"]
     assert first["with no host"]["blocks"] > 500
     assert first["with no host"]["overruns"] == 0
     assert all(first["status"]["parts"][part]["starts"] == 1 for part in ("audio", "call", "panel", "estimator"))
+
+
+def test_the_commands_reach_the_confined_service_and_only_root_may_unmute(first):
+    assert first["commands"].startswith("MUTED")
+    assert "use sudo" in first["commands"]
+    assert first["status"]["muted"]
+    assert "as asked" in first["status"]["state"]
 
 
 def test_the_gadget_enumerates_as_a_speakerphone_with_a_mute_key(first):

@@ -117,7 +117,7 @@ class AudioPath:
         self._ceiling(np.ascontiguousarray(microphones), heard[:2], out)
         if not self.gate.is_open:
             out[:] = 0
-        self.gate.witness(float(out @ out), float(late[0] @ late[0]), self._beam.worth_s)
+        self.gate.witness(float(out @ out), float(late[0] @ late[0]), self._beam.age_s)
         # The estimator passes over silence, so its beam is still good when the second microphone comes back.
         return out, heard[:2] if self._intake.pair.is_trusted else 0 * heard[:2]
 

@@ -11,7 +11,7 @@ PATIENCE_BLOCKS = 3 * RATE // BLOCK  # for a first look and a first beam
 N_EMPTY_LOOKS = 8  # frames with no face before the room is taken to be empty: both finders get several tries
 GUEST_SPEAKS = 0.5
 # A young beam lets the room through rather than cut the talker. That is not changed here, but it is owned up to.
-YOUNG_S = 6.0  # of sound behind the beam
+YOUNG_S = 6.0  # since the estimator started
 PASSED_SHARE = 0.2  # of the microphone's power in the output
 POWER_SMOOTHING = 0.1  # per block
 LEARNING_BLOCKS = 50  # so that the light does not flicker
@@ -96,10 +96,10 @@ class Gate(ctypes.Structure):
         state = self._choose(faces, beam_seat, is_single)
         self._state, self.room_share = STATES.index(state), approach(self.room_share, ROOM_SHARES.get(state, 0.0))
 
-    def witness(self, sent_power: float, heard_power: float, worth_s: float) -> None:
-        """After each block: its power, the microphone's, and how much sound the beam rests on."""
+    def witness(self, sent_power: float, heard_power: float, age_s: float) -> None:
+        """After each block: its power, the microphone's, and the beam's age."""
         self._excess_power += POWER_SMOOTHING * (sent_power - PASSED_SHARE * heard_power - self._excess_power)
-        is_passing = worth_s < YOUNG_S and self._excess_power > 0 and sent_power > 0
+        is_passing = age_s < YOUNG_S and self._excess_power > 0 and sent_power > 0
         self._n_learning = LEARNING_BLOCKS if is_passing else max(self._n_learning - 1, 0)
 
     def _choose(self, faces: tuple[FaceCue, ...], beam_seat: int | None, is_single: bool) -> State:
