@@ -157,6 +157,13 @@ def test_a_working_pair_is_left_alone(scene, spacing_m, bearing_deg, rt60_s):
     assert is_trusted.mean() > 0.95
 
 
+def test_a_knock_on_one_microphone_in_a_quiet_room_is_no_fault():
+    sound = hiss((2, 3 * RATE), 1e-4)
+    sound[0, RATE : 2 * RATE] += 0.3 * np.sin(2 * np.pi * 120 * TIMES_S[:RATE]) * np.exp(-TIMES_S[:RATE] / 0.02)
+    take_in(np.float32(sound), np.zeros(3 * RATE, np.float32), faults := {})
+    assert faults == {}
+
+
 def test_sound_that_fades_into_digital_silence_is_no_fault(scene):
     gain = np.clip(np.sin(2 * TIMES_S), 0, None) ** 4
     sound = np.rint(scene.microphones.T * gain * 2**15) / 2**15

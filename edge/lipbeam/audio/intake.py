@@ -8,9 +8,8 @@ from lipbeam.audio.far_end import FarEndActivity
 from lipbeam.audio.pair import Pair
 from lipbeam.audio.stft import BLOCK, RATE
 from lipbeam.kernel import Bool, Float32
-from lipbeam.messages import Fault, Faults
+from lipbeam.messages import Faults
 
-MIN_FAULT_BLOCKS = 50  # a fault is mended at once, but named only if it lasts: a knock on one microphone is none
 ECHO_SEARCH_BLOCKS = 300  # of a sounding far end. A real loudspeaker is found in half that; headphones never are.
 
 
@@ -18,11 +17,6 @@ class Intake:
     def __init__(self) -> None:
         self.pair, self._far_end = Pair(), FarEndActivity()
         self._dc, self._canceller = DcBlocker(3), EchoCanceller()
-        self._n_faulty = 0
-
-    @property
-    def fault(self) -> Fault | None:
-        return self.pair.fault if self._n_faulty > MIN_FAULT_BLOCKS else None
 
     @property
     def may_hold_echo(self) -> bool:
@@ -41,7 +35,6 @@ class Intake:
         inputs[:2], inputs[2] = microphones, far_end
         self._dc(inputs)
         self.pair(inputs[:2])
-        self._n_faulty = self._n_faulty + 1 if self.pair.fault else 0
         self._far_end.hear(inputs[2])
         heard[:2] = inputs[:2]
         if self._far_end.is_connected:
@@ -64,6 +57,6 @@ def take_in(microphones: Float32, far_end: Float32, faults: Faults) -> tuple[Flo
     for start in range(0, n_samples, BLOCK):
         span = slice(start, start + BLOCK)
         padded[:2, span], is_trusted[span] = intake(padded[:2, span], padded[2, span])[:2], intake.pair.is_trusted
-        if intake.fault:
-            faults.setdefault(intake.fault, start / RATE)
+        if intake.pair.fault:
+            faults.setdefault(intake.pair.fault, start / RATE)
     return padded[:2, :n_samples], is_trusted[:n_samples]

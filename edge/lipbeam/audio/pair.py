@@ -12,10 +12,11 @@ from lipbeam.audio.stft import BLOCK, RATE
 from lipbeam.kernel import Float32, Float64, kernel
 from lipbeam.messages import Fault
 
-WORKING, FIRST_DEAD, SECOND_DEAD, IDENTICAL = range(4)
+WORKING, FIRST_DEAD, SECOND_DEAD, IDENTICAL, NO_EVIDENCE = range(5)
 FAULTS = (None, Fault.FIRST_DEAD, Fault.SECOND_DEAD, Fault.IDENTICAL)
 SLOPE, BASS, WHOLE = range(3)  # the sound's sample-to-sample change, in which hum and rumble vanish; its bass; all
 WINDOW_BLOCKS = 20  # longer is surer, and cuts the user for longer when a microphone turns to hiss
+MIN_FAULT_BLOCKS = 50  # of evidence. A fault is mended at once, but named only then: a knock on one side is none.
 N_SILENT_BLOCKS = 3
 SILENT_SHARE = 1e-4  # of the other's power
 LAST_BIT = BLOCK * 2.0**-30  # a block's energy below which 16 bits may round one channel to zero, or both alike
@@ -65,7 +66,7 @@ def swing(energies: Float64) -> float:
 
 
 @kernel
-def next_finding(finding: int, window: Float64) -> int:
+def evidence_in(window: Float64) -> int:
     """window: (WINDOW_BLOCKS, 3, 3), `measure_pair` of the last blocks, the newest last"""
     slopes, wholes, totals = window[:, SLOPE], window[:, WHOLE], window.sum(axis=0)
     for mic in range(2):
@@ -83,23 +84,23 @@ def next_finding(finding: int, window: Float64) -> int:
     if slopes[:, :2].min() > LAST_BIT and 1 - correlation(totals[SLOPE]) ** 2 < COPY_UNSHARED:
         return IDENTICAL
     both_hear = min(swing(slopes[:, 0]), swing(slopes[:, 1])) > STEADY
-    return WORKING if both_hear and PAIR_UNSHARED < 1 - correlation(totals[BASS]) ** 2 < 1 - AGREED**2 else finding
+    return WORKING if both_hear and PAIR_UNSHARED < 1 - correlation(totals[BASS]) ** 2 < 1 - AGREED**2 else NO_EVIDENCE
 
 
 @kernel
-def watch_pair(block: Float32, filters: Float64, window: Float64, finding: int) -> tuple[int, float]:
-    """The finding after this block, and the correlation of its bass: 0 unless that rises out of the background."""
+def watch_pair(block: Float32, filters: Float64, window: Float64) -> tuple[int, float]:
+    """What the window now shows, and the correlation of the new bass, or 0 if none rises over the background."""
     window[:-1] = window[1:]
     now = window[-1]
     measure_pair(block, filters, now)
     has_bass = now[BASS, 0] > max(MIN_BASS * now[WHOLE, 0], STEADY * window[:, BASS, 0].min())
-    return next_finding(finding, window), correlation(now[BASS]) if has_bass else 0.0
+    return evidence_in(window), correlation(now[BASS]) if has_bass else 0.0
 
 
 class Pair:
     def __init__(self) -> None:
         self._filters, self._window = np.zeros((2, 1 + len(BASS_SHARES))), np.zeros((WINDOW_BLOCKS, 3, 3))
-        self._finding = WORKING
+        self._finding, self._n_shown = WORKING, 0
         self._sign, self._votes, self._vote_share = 1, 0.0, FIRST_VOTE_SHARE
         self._n_doubtful = 0
 
@@ -115,11 +116,16 @@ class Pair:
 
     @property
     def fault(self) -> Fault | None:
-        return FAULTS[self._finding] or (Fault.INVERTED if self._sign < 0 else None)
+        if self.is_single:
+            return FAULTS[self._finding] if self._n_shown > MIN_FAULT_BLOCKS else None
+        return Fault.INVERTED if self._sign < 0 else None
 
     def __call__(self, block: Float32) -> None:
         """Mend a (2, BLOCK) block, which has no offset, in place."""
-        self._finding, vote = watch_pair(block, self._filters, self._window, self._finding)
+        evidence, vote = watch_pair(block, self._filters, self._window)
+        if evidence != NO_EVIDENCE:
+            self._n_shown = self._n_shown + 1 if evidence == self._finding else 0
+            self._finding = evidence
         self._n_doubtful -= 1
         if self.is_single:
             block[:] = block[int(self._finding == FIRST_DEAD)]

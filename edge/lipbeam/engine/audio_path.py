@@ -72,7 +72,7 @@ class AudioPath:
     @property
     def faults(self) -> list[Fault]:
         recent = [fault for fault, block in self._diverged_at.items() if self._n_blocks - block < NEWS_BLOCKS]
-        return [fault, *recent] if (fault := self._intake.fault) else recent
+        return [fault, *recent] if (fault := self._intake.pair.fault) else recent
 
     def see(self, cues: Cues) -> Cues:
         """Returns the cues that are fit to use."""
