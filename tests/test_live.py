@@ -13,11 +13,14 @@ import time
 import urllib.request
 from pathlib import Path
 
+import numpy as np
 import pytest
 import soundfile
 
 import lipbeam
 from helpers import level_db, need
+from lipbeam.audio.stft import RATE
+from lipbeam.media.sound import SoundFile
 from lipbeam_tools.hil.pulse import wait_for
 from lipbeam_tools.hil.service import LIPBEAM
 from lipbeam_tools.hil.wires import Player, Recorder, aligned
@@ -274,3 +277,14 @@ def test_check_records_from_the_card_and_names_what_is_wrong(pulse, scene):
     assert result.returncode == 1
     assert [line[:7].strip() for line in result.stdout.splitlines()] == ["FAULT", "ok", "ok"]
     assert "identical channels" in result.stdout
+
+
+def test_record_hears_a_sound_card(pulse, scene, tmp_path):
+    script = "import sys, pathlib; from lipbeam_tools.record import *; "
+    script += "record(pathlib.Path(sys.argv[1]), sys.argv[2], 'alsa:mic', (Prompt(16, 'Talk.'),))"
+    bursts = NOISE * (np.arange(len(NOISE)) % RATE < RATE // 2)[:, None]
+    player = Player("mic", bursts + NOISE / 100, pulse.environment).start()
+    command = [sys.executable, "-c", script, tmp_path / "me.mp4", f"file:{scene.video}"]
+    subprocess.run(command, env=pulse.environment, capture_output=True)  # it may find the sound too short for speech
+    player.stop()
+    assert SoundFile(tmp_path / "me.mp4").read(RATE).std() > 0.005

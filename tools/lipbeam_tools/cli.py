@@ -156,4 +156,4 @@ def main(arguments: Sequence[str] | None = None) -> int:
     command.add_argument("--host", metavar="USER@HOST")
     command.add_argument("--only", default="", metavar="WORDS", help="pick tests by name, as pytest's -k does")
     command.add_argument("--fault", choices=["swapped", "dead", "bypassed"], help="build it into the virtual device")
-    return run(parser, arguments, "`tools` or `bench`")
+    return run(parser, arguments, "`tools`, `live` or `bench`")

@@ -14,8 +14,10 @@ import numpy as np
 import soundfile
 from av.container import InputContainer
 
+from lipbeam.audio.resampler import Resampler
 from lipbeam.audio.stft import RATE
 from lipbeam.errors import LipbeamError
+from lipbeam.kernel import Float32
 from lipbeam.media.output import whole_or_nothing
 from lipbeam.media.sound import SoundFile
 from lipbeam.media.video import USUAL_FRAME_RATE, VideoFile
@@ -63,20 +65,34 @@ def open_device(device: str) -> Iterator[InputContainer]:
         raise LipbeamError(f"{device} cannot be read ({error}); name another, as DRIVER:NAME.") from error
 
 
+def card_pieces(name: str) -> Iterator[Float32]:
+    """Through the service's own code: PyAV's wheel has an ALSA of its own, which finds no device."""
+    from lipbeam.devices.sound_card import Capture
+
+    card = Capture(name, (1,), n_blocks=5)
+    resampler = Resampler(card.rate, RATE, 1)
+    while True:
+        yield resampler(card.read(card.rate // 20))[0]
+
+
+def ffmpeg_pieces(device: str) -> Iterator[Float32]:
+    to_mono = av.AudioResampler("flt", "mono", RATE)
+    with open_device(device) as source:
+        for frame in source.decode(audio=0) if source.streams.audio else ():
+            yield from (np.asarray(converted.to_ndarray()[0], np.float32) for converted in to_mono.resample(frame))
+
+
 def record_sound(device: str, path: Path, started: Event, stop: Event) -> float:
     """Returns the time of the first sample, on the monotonic clock."""
-    to_mono, first_s = av.AudioResampler("flt", "mono", RATE), None
-    try:
-        with open_device(device) as source, soundfile.SoundFile(path, "w", RATE, 1) as file:
-            for frame in source.decode(audio=0) if source.streams.audio else ():
-                first_s = first_s or time.monotonic() - frame.samples / frame.sample_rate
-                started.set()
-                for converted in to_mono.resample(frame):
-                    file.write(converted.to_ndarray()[0])
-                if stop.is_set():
-                    break
-    finally:
-        started.set()
+    driver, _, name = device.partition(":")
+    pieces, first_s = card_pieces(name) if driver == "alsa" else ffmpeg_pieces(device), None
+    with soundfile.SoundFile(path, "w", RATE, 1) as file:
+        for piece in pieces:
+            first_s = first_s or time.monotonic() - len(piece) / RATE
+            started.set()
+            file.write(piece)
+            if stop.is_set():
+                break
     if first_s is None:
         raise LipbeamError(f"{device} gives no sound; name another with --microphone.")
     return first_s
@@ -132,9 +148,9 @@ def record(out: Path, camera: str, microphone: str, script: tuple[Prompt, ...] =
         sound, pictures = Path(scratch, "sound.wav"), Path(scratch, "pictures.mp4")
         listening = pool.submit(record_sound, microphone, sound, started, stop)
         try:
-            started.wait()
-            if not sound.exists():
-                listening.result()  # raises why
+            while not started.wait(0.05):
+                if listening.done():
+                    listening.result()  # raises why
             record_pictures(camera, pictures, director)
         finally:
             stop.set()

@@ -84,7 +84,7 @@ class Gate(ctypes.Structure):
         """For a new audio path. That a face has been seen is not forgotten, so a restart does not open the room."""
         self._state = STATES.index(State.PASSING_ROOM if self.starts_open else State.STARTING)
         self._n_blocks = self._n_looks = self._n_learning = 0
-        self.room_share, self._excess_power = self.starts_open, 0
+        self.room_share, self._excess_power = self.starts_open, 0.0
 
     def look(self, faces: tuple[FaceCue, ...]) -> None:
         self._n_looks += 1
