@@ -12,7 +12,7 @@ from lipbeam.arrays import Part, flatten, unflatten
 from lipbeam.errors import LipbeamError
 from lipbeam.shipped import MAX_MODEL_BYTES, SHIPPED_MODEL
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 READING_FAULTS = (OSError, EOFError, ValueError, RuntimeError, MemoryError, TokenError, SyntaxError)
 
 
@@ -34,6 +34,16 @@ def read_arrays(path: Path) -> dict[str, np.ndarray]:
         }
 
 
+def from_format_1(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """With what format 2 added, set so that every detector scores as it did."""
+    added: dict[str, np.ndarray] = {"retina/by_frequency": np.zeros((), np.float32)}
+    if "retina/min_silence_frames" in arrays:
+        added["retina/hold_frames"] = arrays["retina/min_silence_frames"]
+    for name in ("flow", "appearance", "size", "dct", "wavelet"):
+        added |= {f"{name}/taps": np.ones(1, np.float32), f"{name}/silence/compressed": np.zeros((), np.float32)}
+    return arrays | added
+
+
 def read_part(kind: type[Part], path: str | PathLike[str] | None, prefix: str = "") -> Part:
     """The arrays under `prefix` in `path`, or in the shipped model, each checked."""
     path = Path(path or SHIPPED_MODEL)
@@ -46,8 +56,10 @@ def read_part(kind: type[Part], path: str | PathLike[str] | None, prefix: str = 
     version = arrays.get("format_version", np.array(None)).tolist()
     if not isinstance(version, int):
         raise LipbeamError(f"{path} is not a lipbeam model: it has no format version.")
-    if version != FORMAT_VERSION:
-        raise LipbeamError(f"{path} has format {version}, and this lipbeam reads {FORMAT_VERSION}; upgrade it.")
+    if version == 1:
+        arrays = from_format_1(arrays)
+    elif version != FORMAT_VERSION:
+        raise LipbeamError(f"{path} has format {version}, and this lipbeam reads 1 to {FORMAT_VERSION}; upgrade it.")
     try:
         return unflatten(kind, arrays, prefix)
     except ValueError as fault:

@@ -91,8 +91,14 @@ class Aam:
             shape, misfit = moved, new_misfit
         return shape
 
-    def parameters(self, mouth: Mouth, period_s: float = 0) -> Float32:
+    def parameters_at(self, patch: Float32, shape: Complex64) -> Float32:
         """b of equation 3.9. Its principal components are the appearance parameters (3.12)."""
-        shape = self.fit(mouth.patch, lip_landmarks(mouth))
         outline = self.shape.project(as_vector(aligned(shape, as_shape(self.shape.mean))))
-        return np.concatenate([self.shape_weight * outline, self.texture.project(self.texture_at(mouth.patch, shape))])
+        return np.concatenate([self.shape_weight * outline, self.texture.project(self.texture_at(patch, shape))])
+
+    def parameters(self, mouth: Mouth, period_s: float = 0) -> Float32:
+        return self.parameters_at(mouth.patch, self.fit(mouth.patch, lip_landmarks(mouth)))
+
+    def steady_parameters(self, mouth: Mouth, period_s: float = 0) -> Float32:
+        """Without the search, which on a stranger's face lands somewhere else in each frame."""
+        return self.parameters_at(mouth.patch, lip_landmarks(mouth))

@@ -13,7 +13,9 @@ from lipbeam.vvad.detector import DEFAULT_DETECTOR, Detector
 DETECTORS: dict[str, Callable[[Model], Detector]] = {
     "fused": Model.detector,
     "flow": lambda model: SilenceDetector(FlowMagnitudes(), model.flow),
-    "aam": lambda model: SilenceDetector(model.aam.parameters, model.appearance),
+    "aam": lambda model: SilenceDetector(
+        model.aam.steady_parameters if model.appearance.reads_change else model.aam.parameters, model.appearance
+    ),
     "retina": lambda model: RetinaDetector(model.retina),
     "size": lambda model: SilenceDetector(lip_size, model.size),
     "dct": lambda model: SilenceDetector(dct_coefficients, model.dct),

@@ -1,24 +1,28 @@
 """One speaker of the corpus, as the papers had: models trained on half their clips, and the rest to test on."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from lipbeam.audio.stft import RATE
 from lipbeam.kernel import Float32
 from lipbeam.papers.face import FaceRecord, Track
-from lipbeam.papers.features import lip_size
+from lipbeam.papers.features import FlowMagnitudes, lip_size
 from lipbeam.papers.model import Model
 from lipbeam_tools.training.clips import Clip, Entry
+from lipbeam_tools.training.silence import PUBLISHED, train_retina, train_silence_detector
 from lipbeam_tools.training.split import MAX_HELD_OUT_FRAMES, load, sample, split
 from lipbeam_tools.training.train import fit_model
+
+PUBLISHED_LEAK = 0.97
 
 
 @dataclass(frozen=True)
 class Speaker:
     name: str
     model: Model
+    published: Model  # with the thesis's own forms of `aam`, `flow` and `retina`
     fit: list[Clip]
     test: list[Clip]
 
@@ -26,8 +30,15 @@ class Speaker:
 def study(entries: Sequence[Entry]) -> Speaker:
     parts = split(entries[::2])
     test = load(sample(entries[1::2], MAX_HELD_OUT_FRAMES))
-    clips = load(parts.fit)
-    return Speaker(entries[0].speaker, fit_model(parts, clips, load(parts.held_out), None), clips, test)
+    clips, unseen = load(parts.fit), load(parts.held_out)
+    model = fit_model(parts, clips, unseen, None)
+    published = replace(
+        model,
+        flow=train_silence_detector(FlowMagnitudes, clips, unseen, PUBLISHED),
+        appearance=train_silence_detector(lambda: model.aam.parameters, clips, unseen, PUBLISHED, model.appearance.pca),
+        retina=train_retina(unseen, PUBLISHED_LEAK),
+    )
+    return Speaker(entries[0].speaker, model, published, clips, test)
 
 
 def joined_sound(clips: Sequence[Clip]) -> Float32:

@@ -18,7 +18,14 @@ from lipbeam_tools.training.audiovisual import train_bands, train_coherence
 from lipbeam_tools.training.card import Outcome, model_card
 from lipbeam_tools.training.clips import Clip, Entry, read_corpus
 from lipbeam_tools.training.fused import Take, many_takes, train_fused
-from lipbeam_tools.training.silence import train_retina, train_silence_detector
+from lipbeam_tools.training.silence import (
+    FLOW_CHANGE,
+    features_of,
+    fit_parameters,
+    train_retina,
+    train_silence_detector,
+    with_subdued,
+)
 from lipbeam_tools.training.split import Split, by_speaker, load, n_frames, split
 
 MIN_FIT_FRAMES, MIN_HELD_OUT_FRAMES = 100, 20  # of speech, and of silence
@@ -43,11 +50,13 @@ def takes(entries: Sequence[Entry], clips: Sequence[Clip]) -> list[Take]:
 
 def fit_model(parts: Split, clips: Sequence[Clip], unseen: Sequence[Clip], start: Model | None) -> Model:
     """`clips` and `unseen` are the two parts, loaded."""
-    silence_detector = partial(train_silence_detector, clips=clips, held_out=unseen)
+    varied = with_subdued(unseen)
+    silence_detector = partial(train_silence_detector, clips=clips, held_out=varied)
     if audible := [clip for clip in clips if clip.sound.any()]:
         aam = train_aam(clips)
-        appearance = silence_detector(lambda: aam.parameters)
-        coherence = train_coherence(audible, lambda mouth: appearance.pca.whiten(aam.parameters(mouth)))
+        combined = fit_parameters(features_of(clips, lambda: aam.parameters))
+        appearance = silence_detector(lambda: aam.steady_parameters, pca=combined)
+        coherence = train_coherence(audible, lambda mouth: combined.whiten(aam.parameters(mouth)))
         bands = train_bands(audible)
     else:
         shipped = load_model()
@@ -56,13 +65,13 @@ def fit_model(parts: Split, clips: Sequence[Clip], unseen: Sequence[Clip], start
         fused=train_fused(
             takes(parts.fit, clips), takes(parts.held_out, unseen), start.fused.perceptron if start else None
         ),
-        flow=silence_detector(FlowMagnitudes),
+        flow=silence_detector(FlowMagnitudes, reading=FLOW_CHANGE),
         aam=aam,
         appearance=appearance,
         size=silence_detector(lambda: lip_size),
         dct=silence_detector(lambda: dct_coefficients),
         wavelet=silence_detector(lambda: wavelet_coefficients),
-        retina=train_retina(unseen),
+        retina=train_retina(varied),
         coherence=coherence,
         bands=bands,
     )
