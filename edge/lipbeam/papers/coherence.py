@@ -28,7 +28,7 @@ class Coherence:
     def __post_init__(self) -> None:
         require(self.gmm.gaussians.n_dims == self.hmm.gaussians.n_dims, "gmm and hmm do not match")
 
-    def surprise(self, joint: Float32, by_hmm: bool) -> float:
-        """f'(P_av) of equation 4.23, as the mean over frames, so that one tuning serves any length."""
+    def fit(self, joint: Float32, by_hmm: bool) -> float:
+        """log P_av (4.24), as the mean over frames, so that one tuning serves any length."""
         log_likelihood = self.hmm.log_likelihood(joint) if by_hmm else self.gmm.log_likelihoods(joint).sum()
-        return -float(log_likelihood) / max(len(joint), 1)
+        return float(log_likelihood) / max(len(joint), 1)

@@ -24,6 +24,17 @@ def block_covariances(spectra: Complex64, block_frames: int) -> Complex128:
     return blocks / (powers[:, None, None, None] + 1e-30) + 1e-6 * np.eye(2)
 
 
+def whitened(covariances: Complex128) -> tuple[Complex128, Complex128]:
+    """The whitening of each bin, and the covariances after it, with every block at the same power.
+
+    Close microphones hear nearly the same, and a few loud blocks hold most of the cost: either stalls a gradient.
+    """
+    values, vectors = np.linalg.eigh(covariances.mean(1))
+    whitening = (vectors / np.sqrt(values)[:, None]) @ vectors.conj().swapaxes(1, 2)
+    white = whitening[:, None] @ covariances @ whitening[:, None]
+    return whitening, 2 * white / np.trace(white, axis1=2, axis2=3).real[:, :, None, None]
+
+
 def projected_back(demixing: Complex128) -> Complex128:
     """Each output scaled to be its source as the first microphone hears it."""
     (a, b), (c, d) = demixing.transpose(1, 2, 0)

@@ -2,19 +2,19 @@
 
 from collections import deque
 from collections.abc import Callable
-from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from lipbeam.audio.stft import RATE, Stft, hann
-from lipbeam.kernel import Bool, Complex128, Float32
+from lipbeam.kernel import Bool, Complex64, Complex128, Float32, Float64
 from lipbeam.papers.coherence import joint_features
-from lipbeam.papers.demixing import block_covariances, demix, projected_back
+from lipbeam.papers.demixing import block_covariances, demix, projected_back, whitened
 from lipbeam.papers.face import FaceRecord, Track
-from lipbeam.papers.gradient import Tuning, parra, wang_iterations
+from lipbeam.papers.gradient import Drive, Tuning, parra, until_steady, wang_iterations
 from lipbeam.papers.ica import ica
 from lipbeam.papers.model import Model
-from lipbeam.papers.permutation import ordered_by_silence
+from lipbeam.papers.permutation import ordered_by_silence, ordered_by_turns
 from lipbeam.papers.pham import pham
 from lipbeam.speaking.evidence import STEP, STEP_S, VOICE_HZ, silence_evidence, synchrony_evidence
 
@@ -22,10 +22,11 @@ ROOM_FRAME = 4096
 TAPS_SHARE = 4  # the gradient methods' filters are this much shorter than the frame
 GRADIENT_BLOCK_S = 1.0
 PHAM_BLOCK_FRAMES = 3
-COHERENCE_S = 10  # of the recording's start, on which each iteration's coherence is measured
+COHERENCE_S = 6  # of the recording's start, on which each iteration's coherence is measured
 DETECTOR_LAG_S = 0.1
-AUDIO_ONLY = Tuning()
-AUDIO_VISUAL = replace(AUDIO_ONLY, xi=5.0, zeta=1.0, tolerance=1e-6)  # the drive is about 30, not below 1
+AUDIO_ONLY = Tuning(max_iterations=400)
+AUDIO_VISUAL = Tuning(xi=2.0, zeta=1.0, max_iterations=100)  # fewer, since each one makes a sound
+MAX_LIP_GAIN = 1.4  # 3 dB either way: more gives a stranger the spectrum of the training speakers
 ENVELOPE_STFT = Stft(hann(2 * STEP), STEP)
 
 
@@ -49,33 +50,68 @@ class Mixture:
         return silent.at(times_s.ravel()).reshape(times_s.shape).min(1) > 0.5
 
 
-def lip_surprise(mixture: Mixture, face: FaceRecord, model: Model, by_hmm: bool) -> Callable[[Complex128], float]:
-    """How badly the better of the two outputs fits the lips."""
+def lip_drive(
+    mixture: Mixture,
+    appearance: Track,
+    model: Model,
+    by_hmm: bool,
+    finish: Callable[[Complex128, Complex64], Complex128] = lambda demixing, spectra: demixing,
+) -> Drive:
+    """f'(P_av) of equation 4.23: how much better than a microphone the better output fits the lips.
+
+    `finish` makes an iteration's demixing into one that can be listened to.
+    """
     start = Mixture(mixture.microphones[:, : COHERENCE_S * RATE], len(mixture.stft.window))
-    return lambda demixing: min(
-        model.coherence.surprise(joint_features(face.appearance, output), by_hmm) for output in start.outputs(demixing)
-    )
 
+    def best_fit(outputs: Float32) -> float:
+        return max(model.coherence.fit(joint_features(appearance, output), by_hmm) for output in outputs)
 
-def wang(mixture: Mixture, tuning: Tuning, surprise: Callable[[Complex128], float] | None = None) -> Complex128:
-    return deque(wang_iterations(mixture.gradient_covariances(), mixture.n_taps, tuning, surprise), 1)[0]
+    def drive(demixing: Complex128) -> float:
+        # log(1 + the likelihoods' ratio) is positive with no floor, at which the step would pass for steady.
+        return float(np.logaddexp(0, best_fit(start.outputs(finish(demixing, start.spectra))) - unprocessed))
 
-
-def pham_ordered(mixture: Mixture, silent: Track) -> Complex128:
-    demixing = pham(block_covariances(mixture.spectra, PHAM_BLOCK_FRAMES))
-    return ordered_by_silence(demixing, mixture.spectra, mixture.silent_frames(silent))
+    unprocessed = best_fit(start.microphones)
+    return drive
 
 
 def silences(speech: Track) -> Track:
     return Track(speech.times_s - DETECTOR_LAG_S, 1 - speech.values)
 
 
+def ordered(mixture: Mixture, demixing: Complex128, face: FaceRecord) -> Complex128:
+    """The thesis's fix (6.6), and then one by ear, since many talkers never pause for as long as a frame."""
+    by_lips = ordered_by_silence(demixing, mixture.spectra, mixture.silent_frames(silences(face.speech)))
+    return ordered_by_turns(by_lips, mixture.spectra)
+
+
+def by_parra(mixture: Mixture, face: FaceRecord, model: Model) -> Complex128:
+    whitening, covariances = whitened(mixture.gradient_covariances())
+    return ordered(mixture, parra(covariances, None, AUDIO_ONLY) @ whitening, face)
+
+
+def by_wang(mixture: Mixture, face: FaceRecord, model: Model, coherence: str | None = None) -> Complex128:
+    """`coherence` is "gmm", "hmm", or None for sound alone."""
+    whitening, covariances = whitened(mixture.gradient_covariances())
+
+    def finish(demixing: Complex128, spectra: Complex64) -> Complex128:
+        return projected_back(ordered_by_turns(demixing @ whitening, spectra))
+
+    drive = lip_drive(mixture, face.appearance, model, coherence == "hmm", finish) if coherence else None
+    tuning = AUDIO_VISUAL if coherence else AUDIO_ONLY
+    (last,) = deque(until_steady(wang_iterations(covariances, None, tuning, drive)), 1)
+    return ordered(mixture, last @ whitening, face)
+
+
+def by_pham(mixture: Mixture, face: FaceRecord, model: Model) -> Complex128:
+    return ordered(mixture, pham(block_covariances(mixture.spectra, PHAM_BLOCK_FRAMES)), face)
+
+
 METHODS: dict[str, Callable[[Mixture, FaceRecord, Model], Complex128]] = {
-    "parra": lambda mixture, face, model: parra(mixture.gradient_covariances(), mixture.n_taps, AUDIO_ONLY),
-    "wang": lambda mixture, face, model: wang(mixture, AUDIO_ONLY),
-    "wang-gmm": lambda mixture, face, model: wang(mixture, AUDIO_VISUAL, lip_surprise(mixture, face, model, False)),
-    "wang-hmm": lambda mixture, face, model: wang(mixture, AUDIO_VISUAL, lip_surprise(mixture, face, model, True)),
-    "pham": lambda mixture, face, model: pham_ordered(mixture, silences(face.speech)),
+    "parra": by_parra,
+    "wang": by_wang,
+    "wang-gmm": partial(by_wang, coherence="gmm"),
+    "wang-hmm": partial(by_wang, coherence="hmm"),
+    "pham": by_pham,
     "ica": lambda mixture, face, model: ica(mixture.spectra),
 }
 
@@ -91,15 +127,23 @@ def talker_first(mixture: Mixture, demixing: Complex128, face: FaceRecord) -> Co
     return demixing[:, ::-1] if second > first else demixing
 
 
+def lip_gains(mixture: Mixture, demixing: Complex128, size: Track, model: Model) -> Float64:
+    """Liu's gain for each bin of the first output."""
+    return model.bands.gains(size, mixture.outputs(demixing)[0], len(demixing))
+
+
 def rescaled(mixture: Mixture, demixing: Complex128, scale: str, size: Track, model: Model) -> Complex128:
     """`scale` is "projection", "lips" or "none". In each case the first output is as loud as at the microphone."""
     projected = projected_back(demixing)
     if scale == "projection":
         return projected
+    powers = (np.abs(demix(projected, mixture.spectra)[0]) ** 2).sum(0, dtype=float) + 1e-30
     if scale == "lips":
-        demixing = demixing * model.bands.gains(size, mixture.outputs(demixing)[0], len(demixing))[:, None, None]
-    wanted, found = (np.linalg.norm(demix(filters, mixture.spectra)[0]) for filters in (projected, demixing))
-    return demixing * wanted / (found + 1e-20)
+        # Twelve real gains cannot mend the phase, or the ripple within a band, so they start from the projection.
+        gains = np.log(lip_gains(mixture, projected, size, model) + 1e-30)
+        gains = np.exp(gains - np.average(gains, weights=powers)).clip(1 / MAX_LIP_GAIN, MAX_LIP_GAIN)
+        demixing = projected * gains[:, None, None]
+    return demixing * np.sqrt(powers.sum()) / (np.linalg.norm(demix(demixing, mixture.spectra)[0]) + 1e-20)
 
 
 def separate(microphones: Float32, face: FaceRecord, model: Model, method: str, scale: str) -> Float32:
