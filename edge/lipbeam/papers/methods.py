@@ -20,8 +20,7 @@ from lipbeam.speaking.evidence import STEP, STEP_S, VOICE_HZ, silence_evidence, 
 
 ROOM_FRAME = 4096
 TAPS_SHARE = 4  # the gradient methods' filters are this much shorter than the frame
-GRADIENT_BLOCK_S = 1.0
-PHAM_BLOCK_FRAMES = 3
+GRADIENT_BLOCK_S = 1.0  # shorter blocks follow the voices better, and a room's echoes worse
 COHERENCE_S = 6  # of the recording's start, on which each iteration's coherence is measured
 DETECTOR_LAG_S = 0.1
 AUDIO_ONLY = Tuning(max_iterations=400)
@@ -103,7 +102,7 @@ def by_wang(mixture: Mixture, face: FaceRecord, model: Model, coherence: str | N
 
 
 def by_pham(mixture: Mixture, face: FaceRecord, model: Model) -> Complex128:
-    return ordered(mixture, pham(block_covariances(mixture.spectra, PHAM_BLOCK_FRAMES)), face)
+    return ordered(mixture, pham(mixture.gradient_covariances()), face)
 
 
 METHODS: dict[str, Callable[[Mixture, FaceRecord, Model], Complex128]] = {

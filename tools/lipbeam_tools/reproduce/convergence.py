@@ -148,6 +148,6 @@ def reproduce_convergence(report: Report, speakers: Sequence[Speaker], voices: l
         pace.set(xlabel="iteration", ylabel="the penalty's step")
         quality.legend()
     header = ["Run", "alpha, xi", "Iterations to equal quality", "Until the step is steady", "SIR there, dB"]
-    report.table("convergence", "At the step sizes that `extract` uses.", header, usual_rows)
+    report.table("convergence", "At the usual step sizes.", header, usual_rows)
     report.table("convergence_best", "At the best step sizes. Shuffled lips get the true ones'.", header, best_rows)
     report.plot("convergence", figure)

@@ -10,7 +10,6 @@ from scipy import signal
 from lipbeam.audio.stft import RATE
 from lipbeam.papers.demixing import block_covariances, projected_back
 from lipbeam.papers.face import Track
-from lipbeam.papers.methods import PHAM_BLOCK_FRAMES
 from lipbeam.papers.permutation import ordered_by_silence, ordered_by_turns
 from lipbeam.papers.pham import pham
 from lipbeam_tools.report import Report
@@ -22,6 +21,7 @@ from lipbeam_tools.simulation.room import Room
 
 DURATION_S, FRAME, N_MIXING_TAPS = 70, 4096, 1000
 BEARINGS_DEG = ((-20, 40), (10, -50), (30, -10))
+PHAM_BLOCK_FRAMES = 3  # these filters are far shorter than a frame, so blocks may be short
 CSDS = (90, 95)
 # A studio's rumble goes on through the silences, so no fix can place it, and a few such bins would decide the SIR.
 NO_RUMBLE = signal.butter(4, 70, "highpass", fs=RATE, output="sos")
