@@ -8,7 +8,7 @@ from lipbeam.papers.demixing import demix, projected_back, swapped
 from lipbeam.separation.iva import misordered_bands
 
 SURE_MARGIN = 1.0  # the log ratio between the outputs' drops above which a bin decides alone
-N_NEIGHBOURS = 9
+N_NEIGHBOURS = 129  # wider than a band that the talker's voice misses, or its unsure bins only vote for each other
 N_BAND_BINS, N_BAND_PASSES = 257, 3  # a kilohertz of the room's frame: a voice's lows and highs come at different times
 
 

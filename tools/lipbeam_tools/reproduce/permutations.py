@@ -5,9 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from scipy import signal
 
-from lipbeam.audio.stft import RATE
 from lipbeam.papers.demixing import block_covariances, projected_back
 from lipbeam.papers.face import Track
 from lipbeam.papers.permutation import ordered_by_silence, ordered_by_turns
@@ -23,8 +21,6 @@ DURATION_S, FRAME, N_MIXING_TAPS = 70, 4096, 1000
 BEARINGS_DEG = ((-20, 40), (10, -50), (30, -10))
 PHAM_BLOCK_FRAMES = 3  # these filters are far shorter than a frame, so blocks may be short
 CSDS = (90, 95)
-# A studio's rumble goes on through the silences, so no fix can place it, and a few such bins would decide the SIR.
-NO_RUMBLE = signal.butter(4, 70, "highpass", fs=RATE, output="sos")
 
 
 def silent_tracks(speaker: Speaker) -> dict[str, Track]:
@@ -43,8 +39,7 @@ def silent_tracks(speaker: Speaker) -> dict[str, Track]:
 
 
 def gains_db(speaker: Speaker, voices: list[Path]) -> dict[str, float]:
-    sound = signal.sosfilt(NO_RUMBLE, joined_sound(first_seconds(speaker.test, DURATION_S)))
-    tracks = silent_tracks(speaker)
+    sound, tracks = joined_sound(first_seconds(speaker.test, DURATION_S)), silent_tracks(speaker)
     gains: dict[str, list[float]] = defaultdict(list)
     for seed, bearings_deg in enumerate(BEARINGS_DEG):
         rng, room = np.random.default_rng(seed), Room(0.2, 0.2, (10, 10, 10), (5, 4, 1.5))
