@@ -20,7 +20,8 @@ class Context:
 
     hear_all: float = 0.0  # 1 when every voice in the room is wanted
     room_share: float = 0.0  # how much of the microphone passes untouched
-    far_end_active: float = 0.0
+    far_end_active: float = 0.0  # 1 while there is a far end with a loudspeaker
+    may_hold_echo: float = 0.0  # and while that has just sounded
     face_seen: float = 0.0  # the talker's
     speech: float = 0.0
     opening: float = 0.0  # in standard deviations from its recent mean

@@ -95,7 +95,7 @@ class PostFilter:
         self._network.run_with_iobinding(self._binding)
         self._state[:] = self._next_state
         # With no echo to remove, the room's share of the microphone passes untouched.
-        self._bypass = min(approach(self._bypass, 1 - context.far_end_active), context.room_share)
+        self._bypass = min(approach(self._bypass, 1 - context.may_hold_echo), context.room_share)
         apply_gains(self._gains, spectra, self._bypass, self._kept)
         self._guard(spectra, context, self._kept)
         frame = fft.irfft(self._kept)

@@ -130,7 +130,8 @@ class AudioPath:
         return Context(
             hear_all=self.gate.state in WHOLE_ROOM,
             room_share=self.gate.room_share,
-            far_end_active=self._intake.may_hold_echo,
+            far_end_active=self._intake.has_far_end,
+            may_hold_echo=self._intake.may_hold_echo,
             face_seen=talker is not None,
             speech=talker.speech if talker else 0.5,
             opening=self._opening.value if talker else 0,
