@@ -1,6 +1,5 @@
-"""The last stage: its floor, its strength, its older format, and its training."""
+"""The last stage: its floor, its strength and its older format."""
 
-import os
 from pathlib import Path
 
 import numpy as np
@@ -27,11 +26,6 @@ FORMAT_1 = Path(__file__).parent / "data/postfilter-format-1.onnx"
 @pytest.fixture(scope="module")
 def room(scene):
     return in_room(0 * scene.voice, scene.neighbour)[0]
-
-
-@pytest.fixture
-def torch():
-    return __import__("torch") if os.environ.get("CI") else pytest.importorskip("torch", reason="only for training")
 
 
 def test_the_shipped_network_was_trained_behind_this_engine():
@@ -96,44 +90,6 @@ def test_the_kernel_gives_what_onnxruntime_gives_for_the_same_file():
 def test_a_network_with_other_layers_is_refused():
     with pytest.raises(LipbeamError, match=r"has no pool of shape \(3, 3\)"):
         read_network(SHIPPED_POST_FILTER).weights(np.dtype([("pool", np.float32, (3, 3))]))
-
-
-def test_the_network_runs_frame_by_frame_as_it_does_in_training(torch):
-    from lipbeam_tools.postfilter.network import Network
-
-    network, features, context = Network(), torch.randn(N_FEATURES, 6, N_BINS), torch.randn(6, N_CONTEXT)
-    at_once, last = network(features, context, torch.zeros(2, N_STATE), None)
-    state = torch.zeros(1, N_STATE)
-    for t in range(3, 6):  # the second lane
-        raw, state = network.eval()(features[:, [t]], context[[t]], state, None)
-        assert torch.allclose(raw[:, 0], at_once[:, t], atol=1e-4)
-    assert torch.allclose(state[0], last[1], atol=1e-4)
-
-
-def test_the_bands_memory_has_the_gradients_of_its_formula(torch):
-    from lipbeam_tools.postfilter.network import N_BANDS, Remember
-
-    rates, news = (torch.rand(2, 5, N_BANDS, requires_grad=True) for _ in range(2))
-    steps, weights = [torch.rand(2, N_BANDS)], torch.randn(2, 5, N_BANDS)
-    for t in range(5):
-        steps.append(torch.lerp(steps[-1], news[:, t], rates[:, t]))
-    quick, plain = (
-        torch.autograd.grad((memory * weights).sum(), (rates, news))
-        for memory in (Remember.apply(rates, news, steps[0]), torch.stack(steps[1:], 1))
-    )
-    assert torch.allclose(torch.stack(quick), torch.stack(plain), atol=1e-5)
-
-
-def test_training_goes_on_from_its_checkpoint(torch, tmp_path, monkeypatch):
-    from lipbeam_tools.postfilter import fit
-
-    sound, example = np.random.default_rng(0).standard_normal((6, 2 * RATE)), tmp_path / "0.npz"
-    np.savez(example, sound=sound, contexts=np.zeros((200, N_CONTEXT), np.float32), is_excused=np.zeros(200, bool))
-    monkeypatch.setattr(fit, "CHECKPOINT_STEPS", 2)
-    trained = fit.fit_network([example], 2, tmp_path / "checkpoint")
-    example.unlink()
-    resumed = fit.fit_network([example], 2, tmp_path / "checkpoint")
-    assert all(map(torch.equal, trained.parameters(), resumed.parameters()))
 
 
 @pytest.mark.parametrize(("may_hold_echo", "is_kept"), [(0, True), (1, False)])

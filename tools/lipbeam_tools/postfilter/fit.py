@@ -9,17 +9,20 @@ from torch import Tensor
 from tqdm import trange
 
 from lipbeam.audio.finisher import N_SIGNALS, REMAINDER, TALKER
-from lipbeam.audio.network import N_STATE, STATE_WIDTH
+from lipbeam.audio.network import N_STATE
 from lipbeam.audio.postfilter_inputs import CONTEXT_INPUTS
 from lipbeam.media.output import whole_or_nothing
 from lipbeam_tools.postfilter.lanes import Lanes
 from lipbeam_tools.postfilter.loss import BIN_COUNTS, BIN_STARTS, loss_of
 from lipbeam_tools.postfilter.network import Network
+from lipbeam_tools.postfilter.soap import Soap
 
 N_SHARDS, SHARD_LANES = 2, 8  # each shard of a batch has a thread: PyTorch shares out such small arrays badly
-LEARNING_RATE, WARM_UP_STEPS = 3e-3, 100
+# Batches take turns. Steps that follow one another in the same scenes would learn those, and forget the rest.
+N_BATCHES = 12
+LEARNING_RATE, WARM_UP_STEPS = 6e-3, 100
 # First learn to separate; then, with that in hand, to lose fewer of the talker's words.
-LOST_WEIGHTS = ((0.3, 0.8), (10, 30))  # at these shares of the run
+LOST_WEIGHTS = ((0.3, 0.8), (10, 40))  # at these shares of the run
 # Last, learn not to hedge: where the sound may all be one voice, a gain of a half is the least error and sounds worst.
 DOUBT_WEIGHTS = ((0.8, 0.82), (0, 1.5))
 KEEP_REMAINDER = list(CONTEXT_INPUTS).index("keep_remainder")
@@ -51,36 +54,25 @@ class Shard:
         return torch.autograd.grad(self.loss(network, progress), list(network.parameters()))
 
 
-def optimisers_of(network: Network) -> list[torch.optim.Optimizer]:
-    matrices = [weight for weight in network.parameters() if weight.ndim == 2 and min(weight.shape) >= STATE_WIDTH]
-    others = [weight for weight in network.parameters() if all(weight is not matrix for matrix in matrices)]
-    return [
-        torch.optim.Muon(matrices, weight_decay=0.1, adjust_lr_fn="match_rms_adamw"),
-        torch.optim.AdamW(others, betas=(0.9, 0.98), weight_decay=0, fused=True),
-    ]
-
-
 def fit_network(paths: list[Path], n_steps: int, checkpoint: Path) -> Network:
     torch.manual_seed(0)
     torch.set_num_threads(1)
+    torch.set_flush_denormal(True)
     network, first = Network(), 0
-    optimisers = optimisers_of(network)
-    parts: list[Network | torch.optim.Optimizer] = [network, *optimisers]
+    optimiser = Soap(network.parameters())
     if checkpoint.exists():
-        first, states = torch.load(checkpoint)
-        for part, state in zip(parts, states, strict=True):
-            part.load_state_dict(state)
-    shards = [Shard(paths, [first, n]) for n in range(N_SHARDS)]
+        first, weights, moments = torch.load(checkpoint)
+        network.load_state_dict(weights)
+        optimiser.load_state_dict(moments)
+    batches = [[Shard(paths, [first, turn, n]) for n in range(N_SHARDS)] for turn in range(N_BATCHES)]
     with ThreadPoolExecutor(N_SHARDS) as threads:
         for step in trange(first, n_steps, desc="fitting", disable=None, leave=False):
-            jobs = [threads.submit(shard.gradients, network, step / n_steps) for shard in shards]
+            jobs = [threads.submit(shard.gradients, network, step / n_steps) for shard in batches[step % N_BATCHES]]
             for weight, *gradients in zip(network.parameters(), *(job.result() for job in jobs), strict=True):
                 weight.grad = torch.stack(gradients).mean(0)
             torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0, error_if_nonfinite=True)
-            for optimiser in optimisers:
-                optimiser.param_groups[0]["lr"] = LEARNING_RATE * min((step + 1) / WARM_UP_STEPS, 1 - step / n_steps)
-                optimiser.step()
+            optimiser.descend(LEARNING_RATE * min((step + 1) / WARM_UP_STEPS, 1 - step / n_steps))
             if (step + 1) % CHECKPOINT_STEPS == 0:
                 with whole_or_nothing(checkpoint) as partial:
-                    torch.save((step + 1, [part.state_dict() for part in parts]), partial)
+                    torch.save((step + 1, network.state_dict(), optimiser.state_dict()), partial)
     return network

@@ -13,7 +13,9 @@ from lipbeam.kernel import Bool, Complex64, Float32
 
 CHUNK_FRAMES = 100  # gradients reach back one second; the state is carried further
 FORGET_SHARE = 0.7  # of scenes that start from a fresh state; the rest teach the network to run for hours
-TILT_SHARE = 0.4
+TILT_SHARE = 0.4  # of scenes with more treble or more bass: audiobooks have weaker sibilants than people in rooms
+BUMPS_DB = 2.5
+SAMPLE_HOP = 8 * BLOCK  # between the frames that a scene's level is measured on
 
 
 class Chunk(NamedTuple):
@@ -24,10 +26,18 @@ class Chunk(NamedTuple):
     fresh: bool
 
 
-def tilted(sound: Float32, rng: np.random.Generator) -> Float32:
-    """The whole scene with more treble or more bass. Audiobooks have weaker sibilants than people in rooms."""
-    sound[:, 1:] -= np.float32(rng.uniform(-0.5, 0.97)) * sound[:, :-1]
-    return sound / (sound[TALKER] + sound[REMAINDER]).std()
+def drawn_colour(rng: np.random.Generator) -> Float32:
+    """(N_BINS,) gains for a whole scene, so that it never comes twice the same."""
+    bins = np.arange(N_BINS)
+    bumps = 10 ** (np.interp(np.log2(bins + 1), np.arange(9), rng.normal(0, BUMPS_DB, 9)) / 20)
+    tilt = rng.uniform(-0.5, 0.97) * (rng.random() < TILT_SHARE)
+    return (bumps * np.abs(1 - tilt * np.exp(1j * np.pi * bins / BLOCK))).astype(np.float32)
+
+
+def spectra_of(sound: np.ndarray, hop: int = BLOCK) -> Complex64:
+    """(n_signals, n_samples) -> (n_frames, n_signals, N_BINS)"""
+    frames = np.lib.stride_tricks.sliding_window_view(sound, 2 * BLOCK, axis=1)
+    return np.ascontiguousarray(STFT.spectrum(frames[:, ::hop].swapaxes(0, 1)))
 
 
 class Lanes:
@@ -49,19 +59,15 @@ class Lanes:
 
     def _scene(self, first_row: int, fresh: bool, share: float) -> Iterator[Chunk]:
         with np.load(self._paths[self._rng.integers(len(self._paths))]) as example:
-            sound, contexts, is_excused = (
-                example["sound"].astype(np.float32),
-                example["contexts"],
-                example["is_excused"],
-            )
-        if self._rng.random() < TILT_SHARE:
-            sound = tilted(sound, self._rng)
-        wanted_power, inputs = float(sound[N_SIGNALS].var()), NetworkInputs()
-        frames = np.lib.stride_tricks.sliding_window_view(np.pad(sound, ((0, 0), (BLOCK, 0))), 2 * BLOCK, axis=1)
-        frames = frames[:, ::BLOCK].swapaxes(0, 1)
+            sound, contexts, is_excused = example["sound"], example["contexts"], example["is_excused"]
+        sound = np.pad(sound, ((0, 0), (BLOCK + int(self._rng.integers(BLOCK)), 0)))  # the frames fall anew
+        colour, inputs = drawn_colour(self._rng), NetworkInputs()
+        sample = colour * spectra_of(sound, SAMPLE_HOP)
+        heard, wanted = (sample[:, TALKER] + sample[:, REMAINDER]).var(), sample[:, N_SIGNALS].var()
+        colour *= np.sqrt(BLOCK / heard)
         for start in range(0, int(share * len(contexts)) - CHUNK_FRAMES + 1, CHUNK_FRAMES):
             span = slice(start, start + CHUNK_FRAMES)
-            spectra = np.ascontiguousarray(STFT.spectrum(frames[span]))
+            spectra = colour * spectra_of(sound[:, span.start * BLOCK : (span.stop + 1) * BLOCK].astype(np.float32))
             inputs(spectra, contexts[span], self.features, first_row)
             context = np.tanh(contexts[span] / CONTEXT_SCALES)
-            yield Chunk(context, spectra, is_excused[span], wanted_power, fresh and start == 0)
+            yield Chunk(context, spectra, is_excused[span], float(wanted / heard), fresh and start == 0)

@@ -1,0 +1,99 @@
+"""The parts that train the last stage. `test_tools.py` runs them together."""
+
+import os
+
+import numpy as np
+import pytest
+
+from lipbeam.audio.finisher import N_SIGNALS, REMAINDER, TALKER
+from lipbeam.audio.network import N_STATE
+from lipbeam.audio.postfilter_inputs import N_CONTEXT, N_FEATURES, STFT
+from lipbeam.audio.stft import N_BINS, RATE
+from lipbeam_tools.postfilter.lanes import Lanes
+
+
+@pytest.fixture
+def torch():
+    return __import__("torch") if os.environ.get("CI") else pytest.importorskip("torch", reason="only for training")
+
+
+@pytest.fixture
+def example(tmp_path):
+    """The talker's output is three times the remainder, and is all that is wanted."""
+    sound = np.random.default_rng(0).standard_normal(2 * RATE) * np.array([[3], [1], [1], [1], [1], [3]])
+    np.savez(
+        tmp_path / "0.npz", sound=sound, contexts=np.zeros((200, N_CONTEXT), np.float32), is_excused=np.zeros(200, bool)
+    )
+    return tmp_path / "0.npz"
+
+
+def test_the_network_runs_frame_by_frame_as_it_does_in_training(torch):
+    from lipbeam_tools.postfilter.network import Network
+
+    network, features, context = Network(), torch.randn(N_FEATURES, 6, N_BINS), torch.randn(6, N_CONTEXT)
+    at_once, last = network(features, context, torch.zeros(2, N_STATE), None)
+    state = torch.zeros(1, N_STATE)
+    for t in range(3, 6):  # the second lane
+        raw, state = network.eval()(features[:, [t]], context[[t]], state, None)
+        assert torch.allclose(raw[:, 0], at_once[:, t], atol=1e-4)
+    assert torch.allclose(state[0], last[1], atol=1e-4)
+
+
+def test_the_bands_memory_has_the_gradients_of_its_formula(torch):
+    from lipbeam_tools.postfilter.network import N_BANDS, Remember
+
+    rates, news = (torch.rand(2, 5, N_BANDS, requires_grad=True) for _ in range(2))
+    steps, weights = [torch.rand(2, N_BANDS)], torch.randn(2, 5, N_BANDS)
+    for t in range(5):
+        steps.append(torch.lerp(steps[-1], news[:, t], rates[:, t]))
+    quick, plain = (
+        torch.autograd.grad((memory * weights).sum(), (rates, news))
+        for memory in (Remember.apply(rates, news, steps[0]), torch.stack(steps[1:], 1))
+    )
+    assert torch.allclose(torch.stack(quick), torch.stack(plain), atol=1e-5)
+
+
+def test_training_goes_on_from_its_checkpoint(torch, example, tmp_path, monkeypatch):
+    from lipbeam_tools.postfilter import fit
+
+    monkeypatch.setattr(fit, "CHECKPOINT_STEPS", 2)
+    trained = fit.fit_network([example], 2, tmp_path / "checkpoint")
+    example.unlink()
+    resumed = fit.fit_network([example], 2, tmp_path / "checkpoint")
+    assert all(map(torch.equal, trained.parameters(), resumed.parameters()))
+
+
+def test_a_scene_comes_in_a_new_colour_each_time_but_at_one_level(example):
+    chunks = next(Lanes([example], 8, np.random.default_rng(0)))
+    heard = np.array([chunk.spectra[:, TALKER] + chunk.spectra[:, REMAINDER] for chunk in chunks])
+    unit = STFT.analyse(np.random.default_rng(1).standard_normal(RATE, np.float32)).std()
+    assert heard.std((1, 2)) == pytest.approx(np.full(8, unit), rel=0.15)
+    assert [chunk.wanted_power for chunk in chunks] == pytest.approx([9 / 16] * 8, rel=1e-3)
+    assert all(np.allclose(chunk.spectra[:, N_SIGNALS], chunk.spectra[:, TALKER]) for chunk in chunks)
+    assert np.log10(heard.var(1)).std(0).mean() > 0.15
+
+
+def test_steps_that_follow_one_another_learn_from_different_lanes(torch, example, tmp_path, monkeypatch):
+    from lipbeam_tools.postfilter import fit
+
+    used, gradients = [], fit.Shard.gradients
+    monkeypatch.setattr(fit.Shard, "gradients", lambda shard, *rest: used.append(shard) or gradients(shard, *rest))
+    fit.fit_network([example], 3, tmp_path / "checkpoint")
+    assert len(set(used)) == 3 * fit.N_SHARDS
+
+
+def test_the_optimiser_gets_further_than_adam_on_skewed_inputs(torch):
+    from lipbeam_tools.postfilter.soap import Soap
+
+    torch.manual_seed(0)
+    skew = torch.linalg.qr(torch.randn(12, 12))[0] * torch.logspace(0, -2, 12)
+    answer, quick, plain = torch.randn(5, 12), *(torch.zeros(5, 12, requires_grad=True) for _ in range(2))
+    soap, adam = Soap([quick]), torch.optim.Adam([plain], betas=(0.9, 0.98))
+    for rate in np.linspace(0.1, 0, 600):
+        inputs, noise = skew @ torch.randn(12, 64), 0.03 * torch.randn(5, 64)
+        for weight in (quick, plain):
+            (weight.grad,) = torch.autograd.grad((((weight - answer) @ inputs + noise) ** 2).sum(), weight)
+        soap.descend(rate)
+        adam.param_groups[0]["lr"] = rate
+        adam.step()
+    assert (quick - answer).norm() < 0.5 * (plain - answer).norm()
