@@ -36,6 +36,17 @@ def test_the_simulated_room_has_the_bearing_and_decay_that_it_was_given(rng):
     assert 0.35 < 60 / (decay_db[1600] - decay_db[4000]) * 0.15 < 0.55
 
 
+def test_noise_from_all_sides_reaches_both_microphones_and_agrees_as_a_diffuse_field_does(rng):
+    room, knock = Room(mic_spacing_m=0.06), np.eye(1, 8 * RATE)[0]
+    powers = (room.all_around(knock, rng).reshape(-1, RATE, 2) ** 2).sum(1)
+    loud = powers[powers.sum(1) > 0.05 * powers.sum()]
+    assert np.abs(10 * np.log10(loud[:, 0] / loud[:, 1])).max() < 3
+    first, second = np.vstack([room.all_around(rng.standard_normal(RATE), rng) for _ in range(40)]).T
+    hz, cross = signal.csd(first, second, RATE, nperseg=128)
+    agreement = cross.real / signal.welch(first, RATE, nperseg=128)[1]
+    assert agreement == pytest.approx(np.sinc(2 * hz * 0.06 / 343), abs=0.12)
+
+
 def echo_of(far_end, delay_ms, bearing_deg, rng):
     late = np.pad(far_end, (RATE * delay_ms // 1000, 0))[: len(far_end)]
     return heard(late, Room().response(bearing_deg, 0.3, rng)).T.astype(np.float32)

@@ -90,7 +90,7 @@ def write_scene(
     if layout.noise_db is not None:
         dry = background(noises, n_samples, False, rng)
         if layout.is_diffuse:
-            others += at_level(room.all_around(dry), LEVEL_DB + layout.noise_db)
+            others += at_level(room.all_around(dry, rng), LEVEL_DB + layout.noise_db)
         else:
             others += placed(dry, -side * layout.apart_deg, 1.6, layout.noise_db)
     folder.mkdir()

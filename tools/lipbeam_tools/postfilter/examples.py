@@ -18,7 +18,7 @@ from lipbeam_tools.simulation.random_scene import SceneMaker
 from lipbeam_tools.simulation.sources import Sources, simulate_all
 from lipbeam_tools.speaking.truth import lately
 
-FACELESS_EVERY = 16
+FACELESS_EVERY, VLOG_EVERY = 16, 6
 
 
 class Recorder:
@@ -52,7 +52,8 @@ def record(
     return np.concatenate(recorder.blocks, axis=1), recorder.contexts
 
 
-def write_example(path: Path, sources: Sources, seed: int, is_vlog: bool) -> None:
+def write_example(path: Path, sources: Sources, seed: int) -> None:
+    is_vlog = seed % VLOG_EVERY == VLOG_EVERY - 1
     scene = SceneMaker(sources, seed, is_vlog).scene(faceless=seed % FACELESS_EVERY == 0 and not is_vlog)
     signals, contexts = record(scene.microphones, scene.far_end, scene.cues, scene.geometry)
     hear_all = np.repeat([context.hear_all for context in contexts], BLOCK)
@@ -68,10 +69,10 @@ def write_example(path: Path, sources: Sources, seed: int, is_vlog: bool) -> Non
         np.savez(unfinished, sound=sound.astype(np.float16), contexts=rows, is_excused=is_excused)
 
 
-def write_examples(folder: Path, sources: Sources, n_scenes: int, n_vlogs: int) -> list[Path]:
+def write_examples(folder: Path, sources: Sources, n_scenes: int) -> list[Path]:
     """One file for each scene. Those that are there already are kept, so an interrupted run resumes."""
     folder.mkdir(parents=True, exist_ok=True)
-    paths = [folder / f"{seed}.npz" for seed in range(n_scenes + n_vlogs)]
+    paths = [folder / f"{seed}.npz" for seed in range(n_scenes)]
     missing = [(seed, path) for seed, path in enumerate(paths) if not path.exists()]
-    simulate_all([partial(write_example, path, sources, seed, seed >= n_scenes) for seed, path in missing])
+    simulate_all([partial(write_example, path, sources, seed) for seed, path in missing])
     return paths

@@ -10,7 +10,7 @@ from lipbeam_tools.postfilter.fit import fit_network
 from lipbeam_tools.postfilter.network import export
 from lipbeam_tools.simulation.sources import Sources
 
-N_SCENES, N_VLOGS, N_STEPS = 800, 200, 22_000
+N_SCENES, N_STEPS = 2200, 36_000
 TOOLS = Path(__file__).parents[1]
 
 
@@ -26,6 +26,6 @@ def train_post_filter(sources: Sources, out: Path, cache: Path, effort: float = 
         files = [(path.resolve(), path.stat().st_size) for path in sources.files]
         makers = [*(TOOLS / "simulation").glob("*.py"), TOOLS / "postfilter/examples.py"]
         folder = cache / f"scenes-{digest(files, engine, code=makers)}"
-        examples = write_examples(folder, sources, round(effort * N_SCENES) or 1, int(effort * N_VLOGS))
+        examples = write_examples(folder, sources, round(effort * N_SCENES) or 1)
         checkpoint = folder / f"{digest(effort, code=[*(TOOLS / 'postfilter').glob('*.py')])}.checkpoint"
         export(fit_network(examples, round(effort * N_STEPS), checkpoint), partial, {NOTE: engine})

@@ -55,13 +55,16 @@ def shared_floors(n_faces: int, rng: np.random.Generator) -> list[Bool]:
     return floors
 
 
-def draw_person(sources: Sources, floor: Bool, bearing_deg: float, rng: np.random.Generator) -> Person:
+def draw_person(
+    sources: Sources, floor: Bool, bearing_deg: float, rng: np.random.Generator, may_hold: bool = True
+) -> Person:
+    """With `may_hold` the lips may stand still while the voice goes on, as in a laugh or a sung note."""
     if sources.faces and floor.mean() > 0.9 and rng.random() < 0.2:
         dry, speaking, lips = real_talker(sources.faces[rng.integers(len(sources.faces))], N_SAMPLES, rng)
         return Person(dry, speaking, ~NEVER, lips, (bearing_deg, bearing_deg), np.inf)
     away, dark = spell(0.17, 4, 40, rng), spell(0.14, 3, 12, rng)
     covered = ~NEVER if rng.random() < 0.06 else spell(0.1, 0, 6, rng)
-    held = spell(0.16, 4, 7, rng) & floor & ~away
+    held = spell(0.16 * may_hold, 4, 7, rng) & floor & ~away
     dry, speaking = voice(sources.voices, floor & ~away & ~np.roll(away, -RATE // 2), rng)
     if held.any() and sources.vocals and rng.random() < 0.4:
         sung = excerpt(sources.vocals, N_SAMPLES, rng)
@@ -78,9 +81,9 @@ def draw_person(sources: Sources, floor: Bool, bearing_deg: float, rng: np.rando
     )
 
 
-def filmed(people: list[Person], aim_error_deg: float | None, rng: np.random.Generator) -> list[Cues]:
+def filmed(people: list[Person], aim_error_deg: float | None, is_in_step: bool, rng: np.random.Generator) -> list[Cues]:
     """With no aim the cues have no bearings."""
-    early_s = rng.normal(0.03, 0.04) if rng.random() < 0.8 else rng.uniform(-0.2, 0.2)
+    early_s = rng.normal(0.03, 0.04) if is_in_step else rng.uniform(-0.2, 0.2)
     times_s = np.arange(0, TIMES_S[-1], 1 / rng.choice([15, 25, 25, 25, 30]))
     steps = np.rint((times_s + early_s) * 100).astype(int).clip(0, N_SAMPLES * 100 // RATE - 1)
     centre_deg = np.mean([person.bearings_deg[0] for person in people])

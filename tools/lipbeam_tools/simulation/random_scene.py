@@ -25,14 +25,15 @@ from lipbeam_tools.simulation.room import Room, at_level, heard
 from lipbeam_tools.simulation.sounds import coloured, excerpt, voice
 from lipbeam_tools.simulation.sources import Sources
 
+REACH_M = 2.7  # a network that has met only near talkers takes a distant one for babble
 OTHERS_MANNERS = {(30.0, 0.1): 0.7, (4, 1.5): 0.15, (4, 6): 0.15}
 VLOG_MANNERS = {(30.0, 0.1): 0.55, (5, 0.8): 0.35, (1.7, 1.3): 0.1}
 FAR_MANNERS = {(30.0, 0.1): 0.4, (5, 4): 0.6}
 # How many other voices there are and whether there is noise, with the chance of each without echo and with it.
 COMPANY = {
-    (0, False): (0.17, 0.4),
-    (1, False): (0.41, 0.4),
-    (0, True): (0.22, 0.15),
+    (0, False): (0.15, 0.4),
+    (1, False): (0.39, 0.4),
+    (0, True): (0.26, 0.15),
     (1, True): (0.05, 0.05),
     (2, False): (0.15, 0.0),
 }
@@ -67,7 +68,7 @@ class SceneMaker:
         size = rng.uniform((3.2, 3.2, 2.4), (9, 8, 3.4))
         device = size * rng.uniform((0.25, 0.15, 0.28), (0.75, 0.5, 0.4))
         # A camera's or a phone's pair may nearly coincide and face apart, and people sit close to it.
-        self.is_camcorder = self.chance(0.17) or is_vlog
+        self.is_camcorder = self.chance(0.26) or is_vlog
         self.room = Room(rng.uniform(0.1, 0.7), rng.uniform(0.04, 0.09), tuple(size), tuple(device))
         if self.is_camcorder:
             spacing_m, splay = rng.uniform(0.005, 0.1), max(rng.uniform(-0.2, 1), 0)
@@ -99,7 +100,7 @@ class SceneMaker:
                 return bearing_deg
 
     def talker(self, person: Person) -> Float64:
-        distance_m = self.rng.uniform(0.4, 1.3 if self.is_camcorder else 2.1)
+        distance_m = self.rng.uniform(0.4, 1.3 if self.is_camcorder else REACH_M)
         places = [(bearing_deg, distance_m + self.rng.normal(0, 0.05)) for bearing_deg in person.bearings_deg]
         self.moves_s.append(heard_moving(person.speaking, person.moves_s))
         return self.placed(person.dry, places, person.moves_s, self.sway_m)
@@ -112,22 +113,24 @@ class SceneMaker:
         self.moves_s.append(heard_moving(speaking, moves_s))
         return self.placed(dry, places, moves_s, self.sway_m) * 10 ** (self.rng.normal(-1.5, 3.5) / 20)
 
-    def noise(self) -> Float64:
+    def dry_noise(self) -> Float64:
         kind = self.rng.random()
-        dry: Float64
-        if kind < 0.15:  # babble
-            dry = sum(at_level(excerpt(self.sources.voices, N_SAMPLES, self.rng), 0) for _ in range(5)) + 0 * TIMES_S
-        elif kind < 0.22:  # a fan, a tap
-            dry = coloured(coloured(self.rng.standard_normal(N_SAMPLES), self.rng), self.rng)
-        elif kind < 0.28:  # typing, cutlery
+        if kind < 0.17:  # babble
+            return np.sum([at_level(excerpt(self.sources.voices, N_SAMPLES, self.rng), 0) for _ in range(5)], 0)
+        if kind < 0.23:  # a fan, a tap
+            return coloured(coloured(self.rng.standard_normal(N_SAMPLES), self.rng), self.rng)
+        if kind < 0.29:  # typing, cutlery
             knocks = self.rng.exponential(1, N_SAMPLES) * (self.rng.random(N_SAMPLES) < self.rng.uniform(2, 9) / RATE)
             ring = np.exp(-np.arange(1600) / self.rng.uniform(30, 300))[:, None]
-            dry = coloured(heard(knocks, ring)[:, 0] * self.rng.standard_normal(N_SAMPLES), self.rng)
-        else:  # long recordings are drawn more often than short ones
-            longer = max(self.rng.choice(np.array(self.sources.noises), 2), key=lambda path: path.stat().st_size)
-            dry = excerpt([longer], N_SAMPLES, self.rng)
+            return coloured(heard(knocks, ring)[:, 0] * self.rng.standard_normal(N_SAMPLES), self.rng)
+        return excerpt(self.sources.noises, N_SAMPLES, self.rng)
+
+    def noise(self) -> Float64:
+        dry = at_level(self.dry_noise(), 0)
+        if self.chance(0.3):
+            dry += at_level(self.dry_noise(), self.rng.uniform(-12, 0))
         if self.chance(0.6):
-            return self.room.all_around(dry)
+            return self.room.all_around(dry, self.rng)
         return self.placed(dry, [(self.elsewhere(), self.rng.uniform(0.7, 3))])
 
     def echo(self, far_end: Float64) -> Float64:
@@ -143,24 +146,26 @@ class SceneMaker:
         moves_s = self.rng.uniform(5, 18) if self.chance(0.2) else np.inf
         return self.placed(np.pad(played, (delay, 0))[:N_SAMPLES], places, moves_s)
 
-    def people(self) -> list[Person]:
+    def people(self, may_hold: bool) -> list[Person]:
         floors, people = shared_floors(self.rng.choice([1, 2, 3], p=[0.72, 0.25, 0.03]), self.rng), []
         if self.is_vlog:
             floors = [drawn_floor(VLOG_MANNERS, self.rng)]
         for n in self.rng.permutation(len(floors)):
             self.bearings_deg.append(self.elsewhere(20 if self.is_camcorder else 50))
-            people.append(draw_person(self.sources, floors[n], self.bearings_deg[-1], self.rng))
+            people.append(draw_person(self.sources, floors[n], self.bearings_deg[-1], self.rng, may_hold))
         return people
 
     def scene(self, faceless: bool = False) -> Scene:
         """A faceless one never shows anyone, and always has echo."""
-        rng, people = self.rng, self.people()
-        nothing: Float64 = np.zeros((N_SAMPLES, 2))
-        talkers = [self.talker(person) * 10 ** (rng.normal(0, 2) / 20) for person in people]
-        has_echo = faceless or self.chance(0.17)
+        rng, has_echo = self.rng, faceless or self.chance(0.17)
         n_voices, has_noise = list(COMPANY)[rng.choice(len(COMPANY), p=[odds[has_echo] for odds in COMPANY.values()])]
         if self.is_vlog:
             has_echo, n_voices = False, 0
+        is_mono = self.chance(0.3 if self.is_vlog else 0.13)
+        # With one microphone, nothing tells a voice behind still lips from a neighbour's.
+        people = self.people(may_hold=not (is_mono and n_voices))
+        nothing: Float64 = np.zeros((N_SAMPLES, 2))
+        talkers = [self.talker(person) * 10 ** (rng.normal(0, 2) / 20) for person in people]
         others = sum((self.other_voice() for _ in range(n_voices)), nothing) / np.sqrt(max(n_voices, 1))
         noise_db = -16 if self.is_vlog else -10 if n_voices or has_echo else -4
         noise = at_level(self.noise(), rng.normal(noise_db, 5)) if has_noise else nothing
@@ -184,11 +189,12 @@ class SceneMaker:
         if self.is_camcorder and self.chance(0.7):
             for part in parts:
                 part[:, 1] += coding_noise(part, rng)
-        if self.chance(0.3 if self.is_vlog else 0.09):  # one microphone
+        if is_mono:
             parts[:, :, 1] = parts[:, :, 0]
 
         is_aimed = self.chance(0.6) and not (faceless or self.is_camcorder)
         aim_error_deg = rng.normal(0, 7) if self.chance(0.96) else rng.uniform(-60, 60)
+        is_in_step = self.chance(0.25 if self.is_camcorder else 0.8)  # editors and uploads shift a file's sound
         return Scene(
             parts.sum(0),
             at_level(far_end, rng.uniform(-40, -15)),
@@ -196,6 +202,6 @@ class SceneMaker:
             np.array([person.speaking for person in people]),
             gain * others[:, 0],
             [time_s for time_s in self.moves_s if time_s < np.inf],
-            [] if faceless else filmed(people, aim_error_deg if is_aimed else None, rng),
+            [] if faceless else filmed(people, aim_error_deg if is_aimed else None, is_in_step, rng),
             Geometry(self.room.mic_spacing_m, 2 * HALF_VIEW_DEG) if is_aimed else None,
         )

@@ -15,6 +15,7 @@ REFLECTION_ORDER = 3
 TAIL_RISE_S = (0.008, 0.035)  # after the direct sound, the tail takes over from the early reflections
 TREBLE_HZ, TREBLE_DECAY = 3000, 0.7  # air and walls take the highs sooner
 WALL_CLEARANCE_M = 0.25
+SHORTEST_RING_S = 0.03  # of noise from all sides: many recordings of it hold a room already
 FILTER_DELAY = pyroomacoustics.constants.get("frac_delay_length") // 2
 
 
@@ -73,9 +74,15 @@ class Room:
         rise = np.interp(times_s, TAIL_RISE_S, (0, 1))[:, None]
         return rise * (bass * decay + (noise - bass) * decay ** (1 / TREBLE_DECAY)) / np.linalg.norm(decay[times_s > 0])
 
-    def all_around(self, dry: Float64) -> Float64:
-        """(n_samples,) -> (n_samples, 2), as if one noise came from all sides."""
-        return self.diffuse(np.stack([dry, np.roll(dry, 3 * RATE + 77)], 1))
+    def all_around(self, dry: Float64, rng: np.random.Generator) -> Float64:
+        """(n_samples,) -> (n_samples, 2): a few stretches of one noise, each heard only by way of the walls."""
+        ring_s = math.exp(rng.uniform(math.log(SHORTEST_RING_S), math.log(self.rt60_s)))
+        decay = np.logspace(0, -3, round(ring_s * RATE))[:, None]
+        wet = np.zeros((len(dry), 2))
+        for _ in range(rng.integers(2, 6)):
+            response = decay * self.diffuse(rng.standard_normal((len(decay), 2)))
+            wet += heard(np.roll(dry, rng.integers(len(dry))), response)
+        return wet
 
     def diffuse(self, independent: Float64) -> Float64:
         """(n_samples, 2) independent sounds, made to agree as sound from all sides does at this spacing."""

@@ -41,7 +41,9 @@ def coloured(sound: np.ndarray, rng: np.random.Generator) -> Float64:
 
 def excerpt(paths: list[Path], n_samples: int, rng: np.random.Generator) -> Float64:
     """From a random place in a random file, a little faster or slower, looped if need be."""
-    sound = soxr.resample(read_mono(paths[rng.integers(len(paths))]), RATE, RATE * rng.uniform(0.85, 1.15), "LQ")
+    # The longer of two, or a network would meet the short files so often that it learnt them by heart.
+    path = max((paths[n] for n in rng.integers(len(paths), size=2)), key=lambda path: path.stat().st_size)
+    sound = soxr.resample(read_mono(path), RATE, RATE * rng.uniform(0.85, 1.15), "LQ")
     return coloured(np.resize(np.roll(sound, rng.integers(len(sound))), n_samples), rng)
 
 

@@ -21,7 +21,7 @@ from lipbeam.vision.mouths import MouthReader, Sighting
 from lipbeam_tools.training.labels import Intervals, inside, label_file, read_labels, speech_by_level
 
 VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".flv", ".wmv"}
-CACHE_VERSION = 2  # raise it when a change to the mouth's view makes cached clips stale
+CACHE_VERSION = 3  # raise it when a change to the mouth's view makes cached clips stale
 MIN_FRAMES = 15
 MAX_FRAMES = 500  # a longer run is split, so that memory is flat and one recording still has parts to hold out
 EDGE_S = 0.12  # labels are not to be trusted this near to their ends
