@@ -25,7 +25,6 @@ from lipbeam_tools.simulation.room import Room, at_level, heard
 from lipbeam_tools.simulation.sounds import coloured, excerpt, voice
 from lipbeam_tools.simulation.sources import Sources
 
-REACH_M = 2.7  # a network that has met only near talkers takes a distant one for babble
 OTHERS_MANNERS = {(30.0, 0.1): 0.7, (4, 1.5): 0.15, (4, 6): 0.15}
 VLOG_MANNERS = {(30.0, 0.1): 0.55, (5, 0.8): 0.35, (1.7, 1.3): 0.1}
 FAR_MANNERS = {(30.0, 0.1): 0.4, (5, 4): 0.6}
@@ -61,9 +60,12 @@ def heard_moving(speaking: Bool, moves_s: float) -> float:
 class SceneMaker:
     """Levels are in dB from a talker's while they speak."""
 
-    def __init__(self, sources: Sources, seed: int, is_vlog: bool = False) -> None:
-        """A vlog is the commonest recording: one person talks to a camera, and nobody else is there."""
-        self.sources, self.rng, self.is_vlog = sources, np.random.default_rng(seed), is_vlog
+    def __init__(self, sources: Sources, seed: int, is_vlog: bool = False, reach_m: float = 2.1) -> None:
+        """A vlog is the commonest recording: one person talks to a camera, and nobody else is there.
+
+        A talker sits up to `reach_m` from a speakerphone.
+        """
+        self.sources, self.rng, self.is_vlog, self.reach_m = sources, np.random.default_rng(seed), is_vlog, reach_m
         rng = self.rng
         size = rng.uniform((3.2, 3.2, 2.4), (9, 8, 3.4))
         device = size * rng.uniform((0.25, 0.15, 0.28), (0.75, 0.5, 0.4))
@@ -100,7 +102,7 @@ class SceneMaker:
                 return bearing_deg
 
     def talker(self, person: Person) -> Float64:
-        distance_m = self.rng.uniform(0.4, 1.3 if self.is_camcorder else REACH_M)
+        distance_m = self.rng.uniform(0.4, 1.3 if self.is_camcorder else self.reach_m)
         places = [(bearing_deg, distance_m + self.rng.normal(0, 0.05)) for bearing_deg in person.bearings_deg]
         self.moves_s.append(heard_moving(person.speaking, person.moves_s))
         return self.placed(person.dry, places, person.moves_s, self.sway_m)

@@ -14,7 +14,7 @@ from lipbeam_tools.speaking.fit import TrainableFilter, fit_filter
 from lipbeam_tools.speaking.lessons import Lesson, lessons_from
 
 # Scenes and steps. The filter steers what it will see next, so each round is taught on what the last one led to.
-ROUNDS = ((40, 200), (140, 400), (600, 2400))
+ROUNDS = ((40, 200), (140, 400), (420, 1800))
 MIN_SCENES = 3  # a scene with one microphone teaches nothing
 SEEDS_PER_ROUND = 10_000  # which keeps these scenes apart from the post-filter's
 
