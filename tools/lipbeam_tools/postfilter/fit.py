@@ -22,7 +22,7 @@ N_SHARDS, SHARD_LANES = 2, 8  # each shard of a batch has a thread: PyTorch shar
 N_BATCHES = 12
 LEARNING_RATE, WARM_UP_STEPS = 6e-3, 100
 # First learn to separate; then, with that in hand, to lose fewer of the talker's words.
-LOST_WEIGHTS = ((0.3, 0.8), (10, 40))  # at these shares of the run
+LOST_WEIGHTS = ((0.3, 0.8, 0.9), (10, 40, 120))  # at these shares of the run
 # Last, learn not to hedge: where the sound may all be one voice, a gain of a half is the least error and sounds worst.
 DOUBT_WEIGHTS = ((0.8, 0.82), (0, 1.5))
 KEEP_REMAINDER = list(CONTEXT_INPUTS).index("keep_remainder")
