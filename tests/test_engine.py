@@ -118,7 +118,6 @@ def test_smiles_while_listening_do_not_count_against_the_words_that_follow(scene
     assert lost_percent(scene.talker, output) < 3
 
 
-@pytest.mark.xfail(reason="two voices leak into the remembered place", raises=AssertionError, strict=True)
 def test_the_beam_stays_on_a_talker_who_listens_to_two_others(scene):
     second = at_level(heard(scene.neighbour[::-1], Room().response(-50, 1.4, np.random.default_rng(1))), -30)
     room, said = in_room(0 * scene.voice, scene.neighbour)[0] + second, in_room(scene.voice, 0 * scene.neighbour)[0]

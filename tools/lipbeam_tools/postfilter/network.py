@@ -93,6 +93,7 @@ class Network(nn.Module):
         self.rate, self.new = (Mix(2 * BAND_WIDTH, MEMORY_WIDTH) for _ in range(2))
         self.rate.bias.data = torch.linspace(-4, 2, MEMORY_WIDTH)  # from half a second to one frame
         self.hint, self.lean = (Mix(2 * BAND_WIDTH + MEMORY_WIDTH, width) for width in (BIN_WIDTH, 4))
+        self.lean.bias.data = torch.tensor([2.0, -2, 0, 0])  # it starts by passing the beam
         self.read_bin = nn.Linear(N_FEATURES, BIN_WIDTH, bias=False)
         self.decide_bin = nn.Linear(BIN_WIDTH, 4, bias=False)
 
