@@ -75,4 +75,5 @@ def fit_network(paths: list[Path], n_steps: int, checkpoint: Path) -> Network:
             if (step + 1) % CHECKPOINT_STEPS == 0:
                 with whole_or_nothing(checkpoint) as partial:
                     torch.save((step + 1, network.state_dict(), optimiser.state_dict()), partial)
+    torch.set_flush_denormal(False)  # or it would stay on for whatever the caller computes next
     return network
