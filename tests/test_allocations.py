@@ -1,89 +1,25 @@
 """What one block of a call asks of Python, once the echo's delay is known. New beams come meanwhile."""
 
-import sys
-import tracemalloc
-from types import SimpleNamespace
+import multiprocessing
 
 import numpy as np
-import pytest
-import soxr
 
-from lipbeam.audio.level import LevelControl
-from lipbeam.audio.postfilter import PostFilter
-from lipbeam.audio.stft import BLOCK, RATE
-from lipbeam.engine.audio_path import AudioPath
-from lipbeam.engine.loop import Loop
-from lipbeam.engine.wide import WideLoop, look_ahead_at
-from lipbeam.messages import UNDECIDED, Beam, Cues, FaceCue
-from lipbeam.separation.causal_fit import first_microphone
-
-CALL_RATE, N_WARM, N_COUNTED = 48_000, 400, 200
-BLOCK_BYTES = 4 * BLOCK
-
-
-@pytest.fixture
-def steps(scene):
-    """A call for each of the blocks that are counted."""
-    near = np.ascontiguousarray(soxr.resample(scene.microphones, RATE, CALL_RATE).T, np.float32)
-    far_end = near[0, ::-1].copy()
-    near += np.roll(far_end, CALL_RATE // 20)
-    path, level = AudioPath(None, PostFilter(), look_ahead=look_ahead_at(CALL_RATE)), LevelControl(True)
-    beams = {n: Beam(first_microphone(look_ahead_at(CALL_RATE)), 0, UNDECIDED, 5, 5, 5) for n in range(0, 600, 50)}
-    loop = WideLoop(Loop(path, lambda time_s, *_: beams.get(round(100 * time_s))), CALL_RATE)
-
-    def step_of(n):
-        span = slice(n * CALL_RATE // 100, (n + 1) * CALL_RATE // 100)
-        if n % 4 == 0:
-            loop.see(Cues(n / 100, (FaceCue(0, 0.9, 0.2, None),)))
-        return lambda: level(loop.step(near[:, span], far_end[span], n / 100), 1e-3, 1e-3, 1.0)
-
-    for n in range(N_WARM):
-        step_of(n)()
-    assert path._intake._canceller.has_found_echo
-    return map(step_of, range(N_WARM, N_WARM + N_COUNTED))
-
-
-def n_allocations(step):
-    """The instructions that take as much new memory as one block of samples, in Python, NumPy or a kernel."""
-    seen = SimpleNamespace(count=0, held=0)
-
-    def trace(frame, event, _):
-        frame.f_trace_opcodes = True
-        seen.count += tracemalloc.get_traced_memory()[1] - seen.held >= BLOCK_BYTES and event != "call"
-        tracemalloc.reset_peak()
-        seen.held = tracemalloc.get_traced_memory()[0]
-        return trace
-
-    tracemalloc.start()
-    sys.settrace(trace)
-    try:
-        step()
-    finally:
-        sys.settrace(None)
-        tracemalloc.stop()
-    return seen.count
-
-
-def n_calls(step):
-    events = []
-    sys.setprofile(lambda _, event, __: events.append(event))
-    try:
-        step()
-    finally:
-        sys.setprofile(None)
-    return events.count("call") + events.count("c_call")
+from counted import allocations, allocations_in_a_call, n_calls, steps
+from lipbeam.audio.stft import BLOCK
 
 
 def test_the_count_sees_a_temporary_array():
     block = np.zeros(BLOCK, np.float32)
-    assert n_allocations(lambda: np.add(block, block, out=block)) == 0
-    assert n_allocations(lambda: (block + block)[0]) == 1
+    assert allocations(lambda: np.add(block, block, out=block)) == []
+    assert len(allocations(lambda: (block + block)[0])) == 1
 
 
-def test_a_block_makes_no_array(steps):
-    assert not any(map(n_allocations, steps))
+def test_a_block_makes_no_array(scene):
+    """Memory is counted for a whole process, and this one holds the threads and the garbage of other tests."""
+    with multiprocessing.get_context("spawn").Pool(1) as fresh:
+        assert fresh.apply(allocations_in_a_call, [scene.microphones]) == []
 
 
-def test_a_block_makes_few_calls(steps):
+def test_a_block_makes_few_calls(scene):
     """Kernels count, and so do built-ins such as `min`."""
-    assert np.median([n_calls(step) for step in steps]) < 225
+    assert np.median([n_calls(step) for step in steps(scene.microphones)]) < 225
