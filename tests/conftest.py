@@ -61,6 +61,11 @@ def corpus():
     return Path(os.environ["LIPBEAM_CORPUS"])
 
 
+@pytest.fixture(scope="session")
+def torch():
+    return __import__("torch") if os.environ.get("CI") else pytest.importorskip("torch", reason="only for training")
+
+
 @pytest.fixture
 def pulse(tmp_path_factory):
     need(shutil.which("pulseaudio") and shutil.which("parec"), "PulseAudio")

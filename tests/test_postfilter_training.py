@@ -1,7 +1,5 @@
 """The parts that train the last stage. `test_tools.py` runs them together."""
 
-import os
-
 import numpy as np
 import pytest
 
@@ -10,11 +8,6 @@ from lipbeam.audio.network import N_STATE
 from lipbeam.audio.postfilter_inputs import N_CONTEXT, N_FEATURES, STFT
 from lipbeam.audio.stft import N_BINS, RATE
 from lipbeam_tools.postfilter.lanes import Lanes
-
-
-@pytest.fixture
-def torch():
-    return __import__("torch") if os.environ.get("CI") else pytest.importorskip("torch", reason="only for training")
 
 
 @pytest.fixture

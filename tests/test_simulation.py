@@ -1,7 +1,6 @@
 """The simulator of life: its physics, and that its stand-in lips are no better than real ones."""
 
 import numpy as np
-import pytest
 from scipy import signal
 
 from helpers import level_db
@@ -38,9 +37,6 @@ def evidence_in(dry, times_s, speech, opening, is_speaking):
     return max(np.corrcoef(heard, np.roll(seen, lag))[0, 1] for lag in range(-3, 5)), np.mean(speech[is_speaking] > 0.9)
 
 
-@pytest.mark.xfail(
-    reason="on these voices they give a little more: 0.43 and 0.87 against 0.42 and 0.82", raises=AssertionError
-)
 def test_stand_in_lips_give_no_more_evidence_than_real_ones(corpus, model):
     real, made, rng = [], [], np.random.default_rng(0)
     for video in sorted((corpus / "faces/test").glob("chalearn-*/01.mp4"))[::4][:6]:

@@ -1,7 +1,6 @@
 """Who is heard: the filter's arithmetic, and what it decides when the lips say little, nothing or the wrong thing."""
 
 import itertools
-import os
 from dataclasses import replace
 
 import numpy as np
@@ -11,9 +10,12 @@ from helpers import SETTLED, fed_engine, finished, later, level_db, run_engine, 
 from lipbeam import Vision
 from lipbeam.audio.stft import RATE
 from lipbeam.messages import Cues, Decision, FaceCue
-from lipbeam.speaking.evidence import N_SPAN_INPUTS, N_WHOLE_INPUTS, Evidence
+from lipbeam.separation.hermitian import plane_wave
+from lipbeam.separation.history import FREQUENCIES_HZ
+from lipbeam.speaking.evidence import N_SPAN_INPUTS, N_WHOLE_INPUTS, WHOLE_INPUTS, Evidence
 from lipbeam.speaking.filter import MIRRORED, load_speaking, smooth
 from lipbeam.speaking.floor import floor_holder
+from lipbeam.speaking.place import Compass
 from lipbeam_tools.demo.face import talking_pictures
 from lipbeam_tools.demo.run import in_room
 from lipbeam_tools.metrics import lost_percent, si_sdr
@@ -42,17 +44,29 @@ def test_neither_output_is_favoured(evidence):
     assert other.states != pytest.approx(one.states, abs=1e-2)
 
 
-def test_the_filter_that_runs_is_the_one_that_was_fitted(evidence):
-    if not os.environ.get("CI"):
-        pytest.importorskip("torch", reason="PyTorch is needed only for training")
-    import torch
+def test_a_move_is_told_by_its_own_signs_alone(evidence):
+    """Or the filter would raise alarms in any scene that looks like one in which someone moved."""
+    elsewhere = evidence.whole.copy()
+    elsewhere[:, : WHOLE_INPUTS.index("worth")] += 1
+    one, other = (load_speaking()(Evidence(evidence.spans, whole)) for whole in (evidence.whole, elsewhere))
+    assert other.changed == pytest.approx(one.changed)
+    assert other.states != pytest.approx(one.states, abs=1e-2)
 
+
+def test_with_no_geometry_a_voice_from_ahead_is_the_likelier():
+    ahead, aside = (Compass(None).fit(plane_wave(2 * np.pi * s * FREQUENCIES_HZ), None)[0] for s in (1e-5, -1.7e-4))
+    assert ahead > 0 > aside
+
+
+def test_the_filter_that_runs_is_the_one_that_was_fitted(torch, evidence):
     from lipbeam_tools.speaking.fit import TrainableFilter
 
     trainable = TrainableFilter()
     padded = torch.from_numpy(np.pad(evidence.spans, ((0, 0), (3, 0), (0, 0))))[:, :, None]
-    states, _ = trainable(padded, torch.from_numpy(evidence.whole)[:, None], (torch.arange(12) >= 3)[:, None])
-    assert trainable.arrays()(evidence).states == pytest.approx(states[3:, 0].detach().numpy(), abs=1e-4)
+    states, odds = trainable(padded, torch.from_numpy(evidence.whole)[:, None], (torch.arange(12) >= 3)[:, None])
+    belief = trainable.arrays()(evidence)
+    assert belief.states == pytest.approx(states[3:, 0].detach().numpy(), abs=1e-4)
+    assert belief.changed == pytest.approx(odds.sigmoid().item(), abs=1e-4)
 
 
 def test_a_guests_smile_does_not_take_the_floor_from_a_talker_who_mumbles():

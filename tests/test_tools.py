@@ -1,7 +1,6 @@
 """The desktop tools, on the generated talker."""
 
 import csv
-import os
 import re
 import shutil
 
@@ -17,6 +16,7 @@ from lipbeam.audio.stft import RATE
 from lipbeam.media.sound import SoundFile
 from lipbeam.media.video import VideoFile
 from lipbeam.media.writers import write_video
+from lipbeam.speaking.filter import load_speaking
 from lipbeam_tools.cli import main
 from lipbeam_tools.record import Prompt, record
 from lipbeam_tools.report import Report
@@ -111,9 +111,7 @@ def test_a_huge_corpus_is_sampled_from_every_speaker_and_held_out_by_speaker(tmp
 
 
 @pytest.fixture(scope="module")
-def trained_twice(talking, tmp_path_factory):
-    if not os.environ.get("CI"):
-        pytest.importorskip("torch", reason="PyTorch is needed only to train the post-filter")
+def trained_twice(torch, talking, tmp_path_factory):
     folder = tmp_path_factory.mktemp("trained")
     for name in ("a.onnx", "b.onnx"):
         options = ["--noise", talking[1], "--effort", 0.003, "--cache", folder]
@@ -130,6 +128,16 @@ def test_a_post_filter_can_be_trained_and_is_the_same_each_time(scene, trained_t
 @pytest.mark.xfail(reason="two random scenes teach it only to pass the sound", raises=AssertionError)
 def test_a_post_filter_separates_after_seconds_of_training(scene, trained_twice):
     assert scene.gain_db(run_engine(scene.microphones, scene.cues, finisher=PostFilter(trained_twice[0]))) > 3
+
+
+def test_a_speaking_filter_is_fitted_again_without_simulating_again(torch, talking, tmp_path):
+    written = []
+    for name in ("a.npz", "b.npz"):
+        options = ["--noise", talking[1], "--effort", 0.001, "--cache", tmp_path]
+        assert tools("train", talking[1], "-o", tmp_path / name, *options) == 0
+        written.append({path: path.stat().st_mtime_ns for path in tmp_path.glob("lessons-*/**/*.pkl")})
+    assert written[0] == written[1] != {}
+    assert np.array_equal(*(load_speaking(tmp_path / name).whole.hidden for name in ("a.npz", "b.npz")))
 
 
 def test_simulated_scenes_are_evaluated_beside_a_peer(talking, tmp_path):

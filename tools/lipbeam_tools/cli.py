@@ -49,7 +49,7 @@ def train(options: argparse.Namespace) -> None:
     if out.suffix == ".onnx":
         train_post_filter(sources, out, options.cache, options.effort)
     else:
-        train_speaking(sources, out, options.effort)
+        train_speaking(sources, out, options.cache, options.effort)
 
 
 def simulate(options: argparse.Namespace) -> None:

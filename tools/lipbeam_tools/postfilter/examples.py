@@ -18,8 +18,7 @@ from lipbeam_tools.simulation.random_scene import SceneMaker
 from lipbeam_tools.simulation.sources import Sources, simulate_all
 from lipbeam_tools.speaking.truth import lately
 
-FACELESS_EVERY, VLOG_EVERY = 16, 6
-REACH_M = 2.7  # a network that has met only near talkers takes a distant one for babble
+FACELESS_EVERY = 16  # it is even, so that none of these is a vlog
 
 
 class Recorder:
@@ -54,8 +53,7 @@ def record(
 
 
 def write_example(path: Path, sources: Sources, seed: int) -> None:
-    is_vlog = seed % VLOG_EVERY == VLOG_EVERY - 1
-    scene = SceneMaker(sources, seed, is_vlog, REACH_M).scene(faceless=seed % FACELESS_EVERY == 0 and not is_vlog)
+    scene = SceneMaker(sources, seed).scene(faceless=seed % FACELESS_EVERY == 0)
     signals, contexts = record(scene.microphones, scene.far_end, scene.cues, scene.geometry)
     hear_all = np.repeat([context.hear_all for context in contexts], BLOCK)
     wanted = np.pad(scene.talkers[..., 0].sum(0) + hear_all * scene.other_voices, (LOOK_AHEAD, 0))[:-LOOK_AHEAD]

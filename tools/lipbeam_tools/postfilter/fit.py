@@ -50,7 +50,6 @@ class Shard:
         return loss_of(raw, parts, excused, torch.tensor(wanted_power)[:, None], lost_weight, doubt)
 
     def gradients(self, network: Network, progress: float) -> tuple[Tensor, ...]:
-        torch.set_flush_denormal(True)
         return torch.autograd.grad(self.loss(network, progress), list(network.parameters()))
 
 
@@ -65,7 +64,7 @@ def fit_network(paths: list[Path], n_steps: int, checkpoint: Path) -> Network:
         network.load_state_dict(weights)
         optimiser.load_state_dict(moments)
     batches = [[Shard(paths, [first, turn, n]) for n in range(N_SHARDS)] for turn in range(N_BATCHES)]
-    with ThreadPoolExecutor(N_SHARDS) as threads:
+    with ThreadPoolExecutor(N_SHARDS, initializer=torch.set_flush_denormal, initargs=(True,)) as threads:
         for step in trange(first, n_steps, desc="fitting", disable=None, leave=False):
             jobs = [threads.submit(shard.gradients, network, step / n_steps) for shard in batches[step % N_BATCHES]]
             for weight, *gradients in zip(network.parameters(), *(job.result() for job in jobs), strict=True):

@@ -14,6 +14,7 @@ from lipbeam_tools.simulation.motion import swayed
 from lipbeam_tools.simulation.people import (
     HALF_VIEW_DEG,
     N_SAMPLES,
+    NEVER,
     TIMES_S,
     Person,
     draw_person,
@@ -25,6 +26,8 @@ from lipbeam_tools.simulation.room import Room, at_level, heard
 from lipbeam_tools.simulation.sounds import coloured, excerpt, voice
 from lipbeam_tools.simulation.sources import Sources
 
+VLOG_EVERY = 6  # the commonest recording: one person talks to a camera, and nobody else is there
+REACH_M = 2.7  # of a speakerphone: a network that has met only near talkers takes a distant one for babble
 OTHERS_MANNERS = {(30.0, 0.1): 0.7, (4, 1.5): 0.15, (4, 6): 0.15}
 VLOG_MANNERS = {(30.0, 0.1): 0.55, (5, 0.8): 0.35, (1.7, 1.3): 0.1}
 FAR_MANNERS = {(30.0, 0.1): 0.4, (5, 4): 0.6}
@@ -60,17 +63,15 @@ def heard_moving(speaking: Bool, moves_s: float) -> float:
 class SceneMaker:
     """Levels are in dB from a talker's while they speak."""
 
-    def __init__(self, sources: Sources, seed: int, is_vlog: bool = False, reach_m: float = 2.1) -> None:
-        """A vlog is the commonest recording: one person talks to a camera, and nobody else is there.
-
-        A talker sits up to `reach_m` from a speakerphone.
-        """
-        self.sources, self.rng, self.is_vlog, self.reach_m = sources, np.random.default_rng(seed), is_vlog, reach_m
+    def __init__(self, sources: Sources, seed: int, has_mime: bool = False) -> None:
+        """A mime is one more face, whose lips move as a talker's do while it is silent and a neighbour talks."""
+        self.sources, self.rng, self.has_mime = sources, np.random.default_rng(seed), has_mime
+        self.is_vlog = seed % VLOG_EVERY == VLOG_EVERY - 1 and not has_mime
         rng = self.rng
         size = rng.uniform((3.2, 3.2, 2.4), (9, 8, 3.4))
         device = size * rng.uniform((0.25, 0.15, 0.28), (0.75, 0.5, 0.4))
         # A camera's or a phone's pair may nearly coincide and face apart, and people sit close to it.
-        self.is_camcorder = self.chance(0.26) or is_vlog
+        self.is_camcorder = self.chance(0.26) or self.is_vlog
         self.room = Room(rng.uniform(0.1, 0.7), rng.uniform(0.04, 0.09), tuple(size), tuple(device))
         if self.is_camcorder:
             spacing_m, splay = rng.uniform(0.005, 0.1), max(rng.uniform(-0.2, 1), 0)
@@ -102,7 +103,7 @@ class SceneMaker:
                 return bearing_deg
 
     def talker(self, person: Person) -> Float64:
-        distance_m = self.rng.uniform(0.4, 1.3 if self.is_camcorder else self.reach_m)
+        distance_m = self.rng.uniform(0.4, 1.3 if self.is_camcorder else REACH_M)
         places = [(bearing_deg, distance_m + self.rng.normal(0, 0.05)) for bearing_deg in person.bearings_deg]
         self.moves_s.append(heard_moving(person.speaking, person.moves_s))
         return self.placed(person.dry, places, person.moves_s, self.sway_m)
@@ -155,12 +156,16 @@ class SceneMaker:
         for n in self.rng.permutation(len(floors)):
             self.bearings_deg.append(self.elsewhere(20 if self.is_camcorder else 50))
             people.append(draw_person(self.sources, floors[n], self.bearings_deg[-1], self.rng, may_hold))
+        if self.has_mime:
+            mime = draw_person(self.sources, drawn_floor(VLOG_MANNERS, self.rng), self.elsewhere(50), self.rng)
+            people.append(replace(mime, dry=0 * mime.dry, speaking=NEVER))
         return people
 
     def scene(self, faceless: bool = False) -> Scene:
         """A faceless one never shows anyone, and always has echo."""
         rng, has_echo = self.rng, faceless or self.chance(0.17)
         n_voices, has_noise = list(COMPANY)[rng.choice(len(COMPANY), p=[odds[has_echo] for odds in COMPANY.values()])]
+        n_voices = max(n_voices, int(self.has_mime))
         if self.is_vlog:
             has_echo, n_voices = False, 0
         is_mono = self.chance(0.3 if self.is_vlog else 0.13)

@@ -1,5 +1,6 @@
 """The recordings that random scenes are drawn from."""
 
+import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +13,7 @@ from lipbeam_tools.simulation.sounds import sound_files
 from lipbeam_tools.training.clips import Entry, read_corpus
 
 Result = TypeVar("Result")
+SIMULATOR = list(Path(__file__).parent.glob("*.py"))
 
 
 @dataclass(frozen=True)
@@ -21,9 +23,12 @@ class Sources:
     vocals: list[Path] = field(default_factory=list)  # laughing and singing
     faces: list[list[Entry]] = field(default_factory=list)  # each speaker's clips, whose lips are real
 
-    @property
-    def files(self) -> list[Path]:
-        return [*self.voices, *self.noises, *self.vocals, *(entry.video for own in self.faces for entry in own)]
+    def key(self, *settings: object, code: list[Path]) -> str:
+        """A name for what is made of these recordings. It changes with them, the simulator, `settings` or `code`."""
+        paths = [*self.voices, *self.noises, *self.vocals, *(entry.video for own in self.faces for entry in own)]
+        files = [(path.resolve(), path.stat().st_size) for path in paths]
+        texts = [path.read_bytes() for path in sorted(SIMULATOR + code)]
+        return hashlib.sha256(ascii([files, settings, texts]).encode()).hexdigest()[:16]
 
 
 def find_sources(voices: Path, noises: Path, vocals: Path | None, faces: Path | None, cache: Path) -> Sources:

@@ -55,15 +55,15 @@ def stand_in_lips(dry: Float64, speaking: Bool, held: Bool, covered: Bool, rng: 
     loudness = voice_loudness(dry)
     loudness /= loudness[moving].std() + 1e-6 if moving.any() else 1
     is_active = ndimage.uniform_filter1d(np.maximum(moving, rng.uniform(0.2, 1) * fidget), 15)
-    unrelated = 10 ** rng.uniform(0.05, 0.65) * (wander(n_steps, 4, rng) + 0.7 * wander(n_steps, 15, rng))
+    unrelated = 10 ** rng.uniform(0.08, 0.7) * (wander(n_steps, 4, rng) + 0.7 * wander(n_steps, 15, rng))
     opening = (loudness + unrelated * is_active) * shown
     opening *= rng.uniform(0.015, 0.055) / (opening[moving & shown].std() + 1e-6 if (moving & shown).any() else 3)
     opening += 0.25 + 10 ** rng.uniform(-3.5, -2.2) * wander(n_steps, 2, rng) + 0.01 * wander(n_steps, 100, rng)
 
     # Detectors miss whole syllables, and more of them when people mumble.
-    missed = (2 * (wander(n_steps, rng.uniform(8, 25), rng) - rng.uniform(0.9, 2.4))).clip(0, 0.9)
+    missed = (2 * (wander(n_steps, rng.uniform(8, 25), rng) - rng.uniform(0.5, 2.1))).clip(0, 0.9)
     seen = np.maximum(moving * (1 - missed), fidget * rng.uniform(0.5, 1)) * shown
-    still, sure = rng.uniform(-4.5, -1), rng.uniform(4, 6.5) if rng.random() < 0.85 else rng.uniform(0.5, 3.5)
+    still, sure = rng.uniform(-4.5, -1), rng.uniform(4, 6.5) if rng.random() < 0.8 else rng.uniform(0.5, 3.5)
     doubt = rng.uniform(0.2, 1) * (0.5 * wander(n_steps, 4, rng) + wander(n_steps, 20, rng))
     odds = still + (sure - still) * trailing(seen, rng.uniform(0.85, 0.94)) + doubt
     odds += covered[::STEP] * rng.uniform(0, 3) * wander(n_steps, 30, rng)

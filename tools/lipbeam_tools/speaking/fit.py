@@ -1,6 +1,7 @@
 """Fit the speaking filter for its posteriors, and not for its likelihoods: the evidence is far from independent."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -8,37 +9,48 @@ from torch import Tensor, nn
 from torch.nn import functional
 from tqdm import trange
 
-from lipbeam.speaking.evidence import N_SPAN_INPUTS, N_WHOLE_INPUTS, Evidence
+from lipbeam.speaking.evidence import N_SPAN_INPUTS, N_WHOLE_INPUTS, SPAN_PLACE, WHOLE_INPUTS, WHOLE_PLACE
 from lipbeam.speaking.filter import MIRRORED, N_STATES, OWNERS, SPEAKS, Layers, SpeakingFilter
 from lipbeam_tools.speaking.lessons import KEPT_EVERY, Lesson
 
-WIDTH, BATCH = 40, 96
+WIDTH, MOVE_WIDTH, BATCH = 64, 24, 128
 LEARNING_RATE, DECAY = 0.02, 0.15
-JITTER, SPAN_JITTER = 0.15, 0.5  # the noise on the whole history's inputs, and the share of it on the spans'
+JITTER, SPAN_JITTER = 0.3, 0.1  # the noise on the whole history's inputs, and on the spans'
 WITHHELD_SHARE = 0.3  # of lessons that are learnt without the place
-RECENT_WEIGHT, PAST_WEIGHT, CHANGE_WEIGHT = 0.7, 0.7, 5.0  # of speech now, of speech before and of moves, against whose
+RECENT_WEIGHT, PAST_WEIGHT = 0.7, 0.7  # of speech now and of speech before, against whose it is
+# Moves are rare. Given any other input, the filter learns which scenes had one, and raises false alarms in new ones.
+SIGNS_OF_A_MOVE = ("worth", *WHOLE_INPUTS[WHOLE_INPUTS.index("surprise") : WHOLE_INPUTS.index("shift") + 1])
 
 
 class TrainableLayers(nn.Module):
-    def __init__(self, n_inputs: int, n_outputs: int, gain: float) -> None:
+    def __init__(self, n_inputs: int, finds_moves: bool) -> None:
+        """A move is told by hidden units of its own, which read only its signs."""
         super().__init__()
-        self.hidden, self.out, self.gain = nn.Linear(n_inputs, WIDTH), nn.Linear(WIDTH, n_outputs, bias=False), gain
+        width, n_outputs = WIDTH + finds_moves * MOVE_WIDTH, N_STATES + finds_moves
+        self.hidden, self.out = nn.Linear(n_inputs, width), nn.Linear(width, n_outputs, bias=False)
         self.mirrored = [*MIRRORED, *range(N_STATES, n_outputs)]
+        self.reads = torch.ones(n_inputs, width)
+        self.tells = torch.block_diag(torch.ones(WIDTH, N_STATES), torch.ones(width - WIDTH, n_outputs - N_STATES)) / 2
+        if finds_moves:
+            self.reads[~np.isin(WHOLE_INPUTS, SIGNS_OF_A_MOVE), WIDTH:] = 0
+
+    def weights(self) -> tuple[Tensor, Tensor, Tensor]:
+        return self.hidden.weight.T * self.reads, self.hidden.bias, self.out.weight.T * self.tells
 
     def forward(self, sides: Tensor) -> Tensor:
-        first, second = self.out(self.hidden(sides).relu_())
-        return self.gain * (first + second[..., self.mirrored])
+        hidden, bias, out = self.weights()
+        first, second = functional.linear(sides, hidden.T, bias).relu() @ out
+        return first + second[..., self.mirrored]
 
     def arrays(self) -> Layers:
-        parts = (self.hidden.weight.T, self.hidden.bias, self.gain * self.out.weight.T)
-        return Layers(*(part.detach().contiguous().numpy() for part in parts))
+        return Layers(*(part.detach().contiguous().numpy().copy() for part in self.weights()))
 
 
 class TrainableFilter(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        self.span = TrainableLayers(N_SPAN_INPUTS, N_STATES, 0.5)
-        self.whole = TrainableLayers(N_WHOLE_INPUTS, N_STATES + 1, 1)
+        self.span = TrainableLayers(N_SPAN_INPUTS, finds_moves=False)
+        self.whole = TrainableLayers(N_WHOLE_INPUTS, finds_moves=True)
         # To begin with, speech comes and goes in a second or two, and whose the sound is seldom changes.
         same_owner = OWNERS[:, None] == OWNERS
         self.moves = nn.Parameter(torch.tensor(-6 + 4 * same_owner + 2 * np.eye(N_STATES), dtype=torch.float32) / 3)
@@ -70,41 +82,58 @@ def normalised(values: Tensor) -> Tensor:
     return values / values.sum(-1, keepdim=True)
 
 
-def losses(model: TrainableFilter, lessons: Sequence[Lesson], jitter: float, rng: np.random.Generator) -> Tensor:
-    """The cross-entropies of whose the sound is, of speech now, of speech before, and of a move."""
+class Stack(NamedTuple):
+    """Lessons along the first axis, with the shorter ones padded in front."""
+
+    spans: Tensor
+    whole: Tensor
+    speaks: Tensor  # -1 in the padding
+    owners: Tensor
+    changed: Tensor
+
+
+def stacked(lessons: Sequence[Lesson]) -> Stack:
     n_spans = max(len(lesson.speaks) for lesson in lessons)
-    spans = np.zeros((2, n_spans, len(lessons), N_SPAN_INPUTS), np.float32)
-    whole = np.zeros((2, len(lessons), N_WHOLE_INPUTS), np.float32)
-    speaks = np.full((n_spans, len(lessons)), -1, np.float32)
+    spans = np.zeros((len(lessons), 2, n_spans, N_SPAN_INPUTS), np.float16)
+    speaks = np.full((len(lessons), n_spans), -1, np.float32)
     for n, lesson in enumerate(lessons):
-        evidence, there = Evidence(lesson.spans, lesson.whole), slice(-len(lesson.speaks), None)
-        if rng.random() < WITHHELD_SHARE:
-            evidence = evidence.without_place()
-        spans[:, there, n], whole[:, n], speaks[there, n] = evidence.spans, evidence.whole, lesson.speaks
+        spans[n, :, -len(lesson.speaks) :], speaks[n, -len(lesson.speaks) :] = lesson.spans, lesson.speaks
+    _, whole, _, owners, changed = zip(*lessons, strict=True)
+    return Stack(*map(torch.from_numpy, (spans, np.array(whole), speaks, np.array(owners), np.array(changed, "f"))))
+
+
+def varied_inputs(batch: Stack) -> tuple[Tensor, Tensor]:
+    """Each side comes first. In some lessons the place is withheld, as `Evidence.without_place` does."""
+    spans, whole = batch.spans.permute(1, 2, 0, 3).contiguous().float(), batch.whole.transpose(0, 1).clone()
+    is_withheld = torch.rand_like(batch.changed) < WITHHELD_SHARE
+    for inputs, first in ((spans, SPAN_PLACE), (whole, WHOLE_PLACE)):
+        inputs[..., first:] *= ~is_withheld[:, None]
+        inputs[..., -1] = is_withheld
     # Scenes are few, and without this the filter would learn to know each one by its constant inputs.
-    spans += jitter * rng.standard_normal((len(lessons), N_SPAN_INPUTS), np.float32) * SPAN_JITTER
-    whole += jitter * rng.standard_normal(whole.shape, np.float32)
-    is_there, spoke = torch.from_numpy(speaks >= 0), torch.from_numpy(speaks.clip(0, 1))
-    states, change_odds = model(torch.from_numpy(spans), torch.from_numpy(whole), is_there)
-    owners = states[-1] @ torch.eye(4)[OWNERS]
-    whose = -(torch.from_numpy(np.array([lesson.owners for lesson in lessons])) * (owners + 1e-5).log()).sum(1)
+    return spans + SPAN_JITTER * torch.randn_like(spans[0, 0]), whole + JITTER * torch.randn_like(whole)
+
+
+def loss_of(model: TrainableFilter, batch: Stack) -> Tensor:
+    """The cross-entropies of whose the sound is, of speech now, of speech before, and of a move."""
+    is_there, spoke = batch.speaks.T >= 0, batch.speaks.T.clip(0, 1)
+    states, change_odds = model(*varied_inputs(batch), is_there)
+    whose = -(batch.owners * (states[-1] @ torch.eye(4)[OWNERS] + 1e-5).log()).sum(1)
     speech = functional.binary_cross_entropy(states[..., SPEAKS].sum(2).clamp(1e-5, 1 - 1e-5), spoke, reduction="none")
-    changed = torch.tensor([float(lesson.changed) for lesson in lessons])
+    move = functional.binary_cross_entropy_with_logits(change_odds, batch.changed, reduction="none")
     # Every lesson with a move was kept, and only some of the others.
-    kept = 1 - changed * (1 - 1 / KEPT_EVERY)
-    move = functional.binary_cross_entropy_with_logits(change_odds, changed, kept)
-    return torch.stack([(kept * whose).mean(), (kept * speech[-1]).mean(), speech[is_there].mean(), move])
+    kept = 1 - batch.changed * (1 - 1 / KEPT_EVERY)
+    return (kept * (whose + RECENT_WEIGHT * speech[-1] + move)).mean() + PAST_WEIGHT * speech[is_there].mean()
 
 
 def fit_filter(model: TrainableFilter, lessons: Sequence[Lesson], n_steps: int) -> None:
-    rng, weights = np.random.default_rng(0), torch.tensor([1, RECENT_WEIGHT, PAST_WEIGHT, CHANGE_WEIGHT])
+    stack = stacked(lessons)
     matrices = [weight for name, weight in model.named_parameters() if name.endswith("weight")]
     others = [weight for name, weight in model.named_parameters() if not name.endswith("weight")]
     optimiser = torch.optim.AdamW([{"params": matrices, "weight_decay": DECAY}, {"params": others, "weight_decay": 0}])
     for step in trange(n_steps, desc="fitting", disable=None, leave=False):
         optimiser.zero_grad()
-        batch = [lessons[n] for n in rng.integers(len(lessons), size=BATCH)]
-        (losses(model, batch, JITTER, rng) @ weights).backward()
+        drawn = torch.randint(len(lessons), (BATCH,))
+        loss_of(model, Stack(*(part[drawn] for part in stack))).backward()
         nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         for group in optimiser.param_groups:
             group["lr"] = LEARNING_RATE * min((step + 1) / 20, 1 - step / n_steps)
