@@ -95,11 +95,12 @@ def test_with_no_estimator_the_user_is_heard_and_it_counts_as_the_room(scene):
     assert set(call.sent) == {Sending.SILENT, Sending.ROOM}
 
 
-@pytest.mark.xfail(reason="the room stays 15 dB down here, so there is nothing to show", raises=AssertionError)
-def test_a_second_face_that_opens_the_room_is_shown_as_that(room):
-    cues = [Cues(c.time_s, (*c.faces, replace(c.faces[0], seat=1, speech=0.9))) for c in still_face(0.6, 5)]
-    call = Call(room, still_face(5) + cues + still_face(3, 5.6))
-    whole = call.run(8) > WHOLE_DB
+def test_a_second_face_that_opens_the_room_is_shown_as_that(scene):
+    """It comes once the first beam has grown, and its lips happen to go with a voice that was being kept out."""
+    mimed = zip(still_face(16), scene.cues, strict=True)
+    both = [Cues(still.time_s, (*still.faces, replace(moving.faces[0], seat=1))) for still, moving in mimed]
+    call = Call(in_room(scene.voice, 0 * scene.neighbour)[0], still_face(7) + both[175:])
+    whole = call.run(12) > WHOLE_DB
     assert whole.any()
     assert (np.reshape(call.sent, (-1, 50)) == Sending.ROOM).any(1)[whole].all()
 
