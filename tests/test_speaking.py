@@ -48,9 +48,9 @@ def test_a_move_is_told_by_its_own_signs_alone(evidence):
     """Or the filter would raise alarms in any scene that looks like one in which someone moved."""
     elsewhere = evidence.whole.copy()
     elsewhere[:, : WHOLE_INPUTS.index("worth")] += 1
-    one, other = (load_speaking()(Evidence(evidence.spans, whole)) for whole in (evidence.whole, elsewhere))
-    assert other.changed == pytest.approx(one.changed)
-    assert other.states != pytest.approx(one.states, abs=1e-2)
+    one, other = map(load_speaking().whole, (evidence.whole, elsewhere))
+    assert other[-1] == pytest.approx(one[-1])
+    assert other[:-1] != pytest.approx(one[:-1], abs=0.1)
 
 
 def test_with_no_geometry_a_voice_from_ahead_is_the_likelier():
