@@ -43,12 +43,7 @@ def picture_of(path):
         return packets, stream.codec_tag, display_matrix(next(container.decode(stream))), tags
 
 
-DULL = pytest.mark.xfail(
-    reason="with one microphone the top band is 4.2 dB down, and the limit is 4", raises=AssertionError
-)
-
-
-@pytest.mark.parametrize(("n_channels", "suffix"), [pytest.param(1, "mp4", marks=DULL), (2, "mov")])
+@pytest.mark.parametrize(("n_channels", "suffix"), [(1, "mp4"), (2, "mov")])
 def test_a_phones_video_comes_back_whole(scene, short, tmp_path, n_channels, suffix):
     pictures = [np.rot90(picture[::2, ::2]) for _, picture in VideoFile(short[1]).frames()]
     sound = with_sibilants(in_room(scene.voice[: 3 * RATE], np.zeros(3 * RATE))[0])[:, :n_channels]
