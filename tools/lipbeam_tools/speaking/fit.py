@@ -32,7 +32,7 @@ class TrainableLayers(nn.Module):
         self.reads = torch.ones(n_inputs, width)
         self.tells = torch.block_diag(torch.ones(WIDTH, N_STATES), torch.ones(width - WIDTH, n_outputs - N_STATES)) / 2
         if finds_moves:
-            self.reads[~np.isin(WHOLE_INPUTS, SIGNS_OF_A_MOVE), WIDTH:] = 0
+            self.reads[[name not in SIGNS_OF_A_MOVE for name in WHOLE_INPUTS], WIDTH:] = 0
 
     def weights(self) -> tuple[Tensor, Tensor, Tensor]:
         return self.hidden.weight.T * self.reads, self.hidden.bias, self.out.weight.T * self.tells
