@@ -1,4 +1,4 @@
-"""Cues for a voice that has no video, with the faults of real ones. They tell about as much as real lips."""
+"""Cues for a voice that has no video, with the faults of real ones. They tell no more than real lips do."""
 
 from dataclasses import dataclass
 

@@ -43,7 +43,7 @@ class TrainableLayers(nn.Module):
         return first + second[..., self.mirrored]
 
     def arrays(self) -> Layers:
-        return Layers(*(part.detach().contiguous().numpy().copy() for part in self.weights()))
+        return Layers(*(part.detach().numpy().copy() for part in self.weights()))
 
 
 class TrainableFilter(nn.Module):
