@@ -80,6 +80,16 @@ def test_what_a_young_beam_lets_through_with_the_talker_is_shown_as_the_room(sce
     assert not shown[14:].any()
 
 
+def test_a_restart_beside_a_grown_beam_owns_up_to_what_passes_until_it_has_grown_too(scene):
+    call = Call(scene.microphones, scene.cues)
+    call.run(8)
+    call.restart_audio()
+    call.run(8)
+    assert Sending.ROOM not in call.sent[700:800]
+    assert Sending.ROOM in call.sent[800:1000]
+    assert Sending.ROOM not in call.sent[1500:]
+
+
 def test_a_restart_with_the_camera_down_holds_the_beam(room):
     call = Call(room, still_face(6))
     call.run(6)

@@ -10,7 +10,7 @@ from lipbeam.audio.convolver import Convolver
 from lipbeam.audio.finisher import N_SIGNALS, REMAINDER, TALKER, Finisher
 from lipbeam.audio.intake import Intake
 from lipbeam.audio.limiter import Ceiling
-from lipbeam.audio.stft import BLOCK
+from lipbeam.audio.stft import BLOCK, RATE
 from lipbeam.engine.gate import WHOLE_ROOM, Gate
 from lipbeam.engine.talkers import Talkers
 from lipbeam.geometry import Geometry
@@ -134,6 +134,7 @@ class AudioPath:
         self._ceiling(heard.raw, pair, out)
         if not self.gate.is_open:
             out[:] = 0
-        age_s = beam.seat_age_s if beam else 0.0
+        # After a restart the last stage has to learn the room again, however old the beam is.
+        age_s = min(beam.seat_age_s, self._n_blocks * BLOCK / RATE) if beam else 0.0
         self.gate.witness(energy(out), heard_energy, age_s, talkers.speaker)
         return out

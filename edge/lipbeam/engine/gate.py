@@ -10,7 +10,7 @@ from lipbeam.audio.stft import BLOCK, RATE
 PATIENCE_BLOCKS = 3 * RATE // BLOCK  # for a first look and a first beam
 N_EMPTY_LOOKS = 8  # frames with no face before the room is taken to be empty: both finders get several tries
 # A young beam lets the room through rather than cut the talker. That is not changed here, but it is owned up to.
-YOUNG_S = 6.0  # since its face was first seen, or the estimator started
+YOUNG_S = 6.0  # since its face was first seen, or the estimator or the audio path started
 PASSED_SHARE = 0.2  # of the microphone's power in the output
 POWER_SMOOTHING = 0.1  # per block
 LEARNING_BLOCKS = 50  # so that the light does not flicker
