@@ -96,6 +96,25 @@ def test_a_network_with_other_layers_is_refused():
 def test_the_least_gain_does_not_hold_up_what_may_be_echo_at_the_top_of_the_band(may_hold_echo, is_kept):
     spectra, out = np.zeros((N_SIGNALS, N_BINS), np.complex64), np.zeros(N_BINS, np.complex64)
     spectra[TALKER, -8:] = 10
-    context = Context(lips_shown=1, speech=1, may_hold_echo=may_hold_echo)
+    context = Context(face_seen=1, lips_shown=1, speech=1, may_hold_echo=may_hold_echo)
     LeastGain()(spectra, context, 1.0, np.zeros(N_BINS, np.float32), out)
     assert (abs(out[-1]) > 4) == is_kept
+
+
+@pytest.mark.parametrize(
+    ("known", "is_kept"),
+    [
+        ({}, True),
+        ({"keep_now": 0}, True),
+        ({"keep_now": 0, "keep_remainder": 0}, False),
+        ({"keep_voice": 0}, False),
+        ({"face_seen": 0}, False),
+        ({"lips_shown": 1, "speech": 0}, False),
+    ],
+    ids=["speaking", "first word", "silent", "no voice", "gone", "still lips"],
+)
+def test_behind_a_mask_the_network_cannot_remove_a_voice_that_is_to_be_kept(known, is_kept):
+    spectra, out = np.zeros((N_SIGNALS, N_BINS), np.complex64), np.zeros(N_BINS, np.complex64)
+    spectra[TALKER] = 1
+    LeastGain()(spectra, Context(**{"face_seen": 1} | known), 1.0, np.zeros(N_BINS, np.float32), out)
+    assert abs(out) == pytest.approx(0.5 * is_kept)

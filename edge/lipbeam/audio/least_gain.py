@@ -59,7 +59,10 @@ class LeastGain:
     def __call__(self, spectra: Complex64, context: Context, usual: float, noise: Float32, out: Complex64) -> None:
         """Change the network's `out` in place, given the microphone's usual power in a bin and its noise in each."""
         # Squared, so that lips that are nearly still hold nothing up.
-        least = LEAST_GAIN * context.keep_voice * context.lips_shown * context.speech**2
+        shown = context.lips_shown * context.speech**2
+        # Behind a mask the sound decides. That lags at each first word, which a voice in doubt need not wait for.
+        covered = (context.face_seen - context.lips_shown) * max(context.keep_now, context.keep_remainder) ** 2
+        least = LEAST_GAIN * context.keep_voice * (shown + covered)
         youth = min(1.5 - context.worth_s / YOUNG_S, 1.0) * (1 - context.far_end_active)
         n_bins = N_CANCELLED_BINS if context.may_hold_echo else N_BINS
         raise_gain(spectra, n_bins, float(max(context.keep_remainder, youth)), least, usual, noise, self._means, out)
