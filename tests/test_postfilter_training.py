@@ -5,9 +5,11 @@ import pytest
 
 from lipbeam.audio.finisher import N_SIGNALS, REMAINDER, TALKER
 from lipbeam.audio.network import N_STATE
-from lipbeam.audio.postfilter_inputs import N_CONTEXT, N_FEATURES, STFT
+from lipbeam.audio.postfilter_inputs import N_CONTEXT, N_FEATURES, STFT, context_row
 from lipbeam.audio.stft import N_BINS, RATE
-from lipbeam_tools.postfilter.lanes import Lanes
+from lipbeam.engine.talkers import Talkers
+from lipbeam.messages import Cues, FaceCue
+from lipbeam_tools.postfilter.lanes import Lanes, hide_lips
 
 
 @pytest.fixture
@@ -64,6 +66,20 @@ def test_a_scene_comes_in_a_new_colour_each_time_but_at_one_level(example):
     assert [chunk.wanted_power for chunk in chunks] == pytest.approx([9 / 16] * 8, rel=1e-3)
     assert all(np.allclose(chunk.spectra[:, N_SIGNALS], chunk.spectra[:, TALKER]) for chunk in chunks)
     assert np.log10(heard.var(1)).std(0).mean() > 0.15
+
+
+def test_hidden_lips_are_what_the_engine_gives_for_a_mask_and_the_decision_stays():
+    def told(readable):
+        talkers = Talkers(None)
+        for n in range(3):
+            talkers.see(Cues(n / 25, (FaceCue(0, 0.9, 0.1 * n, None, readable=readable),)))
+        return np.array([context_row(talkers.context(False))] * 10_000, np.float32)
+
+    contexts, shown, masked = told(1), told(1), told(0)
+    hide_lips(contexts, np.random.default_rng(0))
+    is_hidden = (contexts == masked).all(1)
+    assert is_hidden.mean() > 0.2
+    assert ((contexts == shown).all(1) != is_hidden).all()
 
 
 def test_steps_that_follow_one_another_learn_from_different_lanes(torch, example, tmp_path, monkeypatch):

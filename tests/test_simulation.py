@@ -11,8 +11,10 @@ from lipbeam.media.sound import SoundFile
 from lipbeam.media.video import VideoFile
 from lipbeam.speaking.synchrony import fast_part
 from lipbeam_tools.simulation.motion import swayed
+from lipbeam_tools.simulation.random_scene import SceneMaker
 from lipbeam_tools.simulation.room import Room, heard
 from lipbeam_tools.simulation.sounds import sound_files, turns, voice
+from lipbeam_tools.simulation.sources import Sources
 from lipbeam_tools.simulation.stand_in import stand_in_lips, voice_loudness
 from lipbeam_tools.training.labels import inside, read_labels
 
@@ -28,6 +30,16 @@ def test_a_head_that_sways_delays_its_voice_by_the_distance_it_strays():
     wet = swayed(np.cos(2 * np.pi * 500 * times_s), response, 0.015, np.random.default_rng(0))[:, 0]
     phases = np.angle(signal.hilbert(wet) * np.exp(-2j * np.pi * 500 * times_s))[RATE:-RATE]
     assert 0.012 < phases.std() / (2 * np.pi * 500) * SPEED_OF_SOUND < 0.018
+
+
+def test_a_rival_face_mimes_in_one_scene_and_takes_turns_in_the_next(short):
+    sources = Sources([short[0]], [short[0]])
+    scenes = [SceneMaker(sources, seed, has_rival=True).people(False) for seed in range(8, 24)]
+    mimes = [people[-1] for people in scenes[::2]]
+    assert not any(mime.dry.any() for mime in mimes)
+    assert np.mean([mime.lips.speech > 0.5 for mime in mimes]) > 0.5
+    # The first face may be a listener.
+    assert sum(first.speaking.any() and second.speaking.any() for first, second in scenes[1::2]) >= 7
 
 
 def evidence_in(dry, times_s, speech, opening, is_speaking):

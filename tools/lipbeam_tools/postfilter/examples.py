@@ -57,8 +57,8 @@ def write_example(path: Path, sources: Sources, seed: int) -> None:
     signals, contexts = record(scene.microphones, scene.far_end, scene.cues, scene.geometry)
     hear_all = np.repeat([context.hear_all for context in contexts], BLOCK)
     wanted = np.pad(scene.talkers[..., 0].sum(0) + hear_all * scene.other_voices, (LOOK_AHEAD, 0))[:-LOOK_AHEAD]
-    # Nobody in view has spoken, but a lone voice was taken for theirs and their lips do not deny it.
-    is_mistaken = [c.keep_voice * c.keep_now == 1 and c.lone > 0.5 and c.speech > 0.4 for c in contexts]
+    # Nobody in view has spoken, but a voice was taken for theirs and their lips do not deny it.
+    is_mistaken = [c.keep_voice * c.keep_remainder == 1 and c.speech > 0.4 for c in contexts]
     is_excused = is_mistaken & ~lately(scene.speaking.max(0), BLOCK) & scene.other_voices.any()
     # The network's inputs ignore level, so the sound can be brought into float16's range.
     sound = np.vstack([signals, wanted]) / (signals[0] + signals[1]).std()

@@ -44,11 +44,11 @@ def spell(chance: float, earliest_s: float, longest_s: float, rng: np.random.Gen
     return (start_s < TIMES_S) & (start_s + rng.uniform(1, longest_s) > TIMES_S) & (rng.random() < chance)
 
 
-def shared_floors(n_faces: int, rng: np.random.Generator) -> list[Bool]:
+def shared_floors(n_faces: int, rng: np.random.Generator, joining_share: float = 0.55) -> list[Bool]:
     """The first face has the floor but for the turns of those who join in. The rest are guests who never speak."""
     floors = [drawn_floor(MANNERS, rng)]
     for _ in range(n_faces - 1):
-        turn = turns(N_SAMPLES, 4, 5, rng) & (rng.random() < 0.55)
+        turn = turns(N_SAMPLES, 4, 5, rng) & (rng.random() < joining_share)
         gap = round(rng.uniform(-0.2, 0.6) * RATE)  # below zero they overlap
         theirs = turn & np.roll(turn, gap) & np.roll(turn, -gap) if gap > 0 else turn | np.roll(turn, gap)
         floors = [*(floor & ~turn for floor in floors), theirs]
@@ -63,7 +63,7 @@ def draw_person(
         dry, speaking, lips = real_talker(sources.faces[rng.integers(len(sources.faces))], N_SAMPLES, rng)
         return Person(dry, speaking, ~NEVER, lips, (bearing_deg, bearing_deg), np.inf)
     away, dark = spell(0.17, 4, 40, rng), spell(0.14, 3, 12, rng)
-    covered = ~NEVER if rng.random() < 0.06 else spell(0.1, 0, 6, rng)
+    covered = ~NEVER if rng.random() < 0.1 else spell(0.1, 0, 6, rng)
     held = spell(0.16 * may_hold, 4, 7, rng) & floor & ~away
     dry, speaking = voice(sources.voices, floor & ~away & ~np.roll(away, -RATE // 2), rng)
     if held.any() and sources.vocals and rng.random() < 0.4:

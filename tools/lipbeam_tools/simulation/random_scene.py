@@ -63,10 +63,11 @@ def heard_moving(speaking: Bool, moves_s: float) -> float:
 class SceneMaker:
     """Levels are in dB from a talker's while they speak."""
 
-    def __init__(self, sources: Sources, seed: int, has_mime: bool = False) -> None:
-        """A mime is one more face, whose lips move as a talker's do while it is silent and a neighbour talks."""
-        self.sources, self.rng, self.has_mime = sources, np.random.default_rng(seed), has_mime
-        self.is_vlog = seed % VLOG_EVERY == VLOG_EVERY - 1 and not has_mime
+    def __init__(self, sources: Sources, seed: int, has_rival: bool = False) -> None:
+        """A rival is a second face whose lips move while a neighbour talks. It either takes turns or only mimes."""
+        self.sources, self.rng, self.has_rival = sources, np.random.default_rng(seed), has_rival
+        self.is_vlog = seed % VLOG_EVERY == VLOG_EVERY - 1 and not has_rival
+        self.has_mime = has_rival and seed % 2 == 0
         rng = self.rng
         size = rng.uniform((3.2, 3.2, 2.4), (9, 8, 3.4))
         device = size * rng.uniform((0.25, 0.15, 0.28), (0.75, 0.5, 0.4))
@@ -137,11 +138,14 @@ class SceneMaker:
         return self.placed(dry, [(self.elsewhere(), self.rng.uniform(0.7, 3))])
 
     def echo(self, far_end: Float64) -> Float64:
-        """From a loudspeaker that is late and overdriven, and may have its own clock or be moved."""
+        """From a loudspeaker that is late and overdriven, and may have its own clock, slip or be moved."""
         drive = 10 ** self.rng.uniform(-0.5, 0.5) / (np.abs(far_end).max() + 1e-9)
         played = coloured(np.tanh(drive * far_end + self.rng.uniform(0, 0.15) * (drive * far_end) ** 2), self.rng)
-        if self.chance(0.2):
-            played = np.resize(soxr.resample(played, RATE, RATE * (1 + self.rng.normal(0, 6e-5))), N_SAMPLES)
+        if self.chance(0.3):
+            played = np.resize(soxr.resample(played, RATE, RATE * (1 + self.rng.normal(0, 1.5e-4))), N_SAMPLES)
+        while self.chance(0.35):  # on a busy computer it runs dry, and all that follows comes later
+            gap = np.zeros(round(RATE * 10 ** self.rng.uniform(-2.3, -0.8)))
+            played = np.insert(played, self.rng.integers(N_SAMPLES), gap)[:N_SAMPLES]
         if self.chance(0.15):
             played *= 10 ** (np.interp(TIMES_S, np.arange(48) / 2, self.rng.normal(0, 3, 48)) / 20)
         delay = round(RATE * (self.rng.uniform(0, 0.1) if self.chance(0.8) else self.rng.uniform(0.1, 0.48)))
@@ -153,6 +157,8 @@ class SceneMaker:
         floors, people = shared_floors(self.rng.choice([1, 2, 3], p=[0.72, 0.25, 0.03]), self.rng), []
         if self.is_vlog:
             floors = [drawn_floor(VLOG_MANNERS, self.rng)]
+        if self.has_rival and not self.has_mime:
+            floors = shared_floors(2, self.rng, joining_share=1)
         for n in self.rng.permutation(len(floors)):
             self.bearings_deg.append(self.elsewhere(20 if self.is_camcorder else 50))
             people.append(draw_person(self.sources, floors[n], self.bearings_deg[-1], self.rng, may_hold))
@@ -163,9 +169,9 @@ class SceneMaker:
 
     def scene(self, faceless: bool = False) -> Scene:
         """A faceless one never shows anyone, and always has echo."""
-        rng, has_echo = self.rng, faceless or self.chance(0.17)
+        rng, has_echo = self.rng, faceless or self.chance(0.19)
         n_voices, has_noise = list(COMPANY)[rng.choice(len(COMPANY), p=[odds[has_echo] for odds in COMPANY.values()])]
-        n_voices = max(n_voices, int(self.has_mime))
+        n_voices = max(n_voices, int(self.has_rival))
         if self.is_vlog:
             has_echo, n_voices = False, 0
         is_mono = self.chance(0.3 if self.is_vlog else 0.13)

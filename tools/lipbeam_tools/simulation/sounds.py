@@ -15,6 +15,7 @@ from lipbeam_tools.training.labels import inside, speech_by_level
 
 SUFFIXES = {".wav", ".flac", ".opus", ".ogg", ".mp3", ".m4a"}
 EDGE = np.hanning(161) / 80
+HALL_SHARE = 0.2  # of voices
 
 
 def sound_files(folder: Path) -> list[Path]:
@@ -47,6 +48,15 @@ def excerpt(paths: list[Path], n_samples: int, rng: np.random.Generator) -> Floa
     return coloured(np.resize(np.roll(sound, rng.integers(len(sound))), n_samples), rng)
 
 
+def in_hall(sound: Float64, rng: np.random.Generator) -> Float64:
+    """With a longer ring than a small room gives it. Or a network would take a voice in a hall for babble."""
+    decay = np.logspace(0, -3, round(rng.uniform(0.3, 1.2) * RATE))
+    response = decay * coloured(rng.standard_normal(len(decay)), rng)
+    response *= 10 ** (rng.uniform(-12, 3) / 20) / np.linalg.norm(response)
+    response[0] = 1
+    return signal.oaconvolve(sound, response)[: len(sound)]
+
+
 def turns(n_samples: int, talk_s: float, pause_s: float, rng: np.random.Generator) -> Bool:
     """When someone has the floor, given the usual lengths of their turns and pauses."""
     flags, position, talking = (
@@ -64,6 +74,8 @@ def turns(n_samples: int, talk_s: float, pause_s: float, rng: np.random.Generato
 def voice(paths: list[Path], floor: Bool, rng: np.random.Generator) -> tuple[Float64, Bool]:
     """A voice of unit level that keeps to its turns, and where it really speaks."""
     sound = excerpt(paths, len(floor), rng)
+    if rng.random() < HALL_SHARE:
+        sound = in_hall(sound, rng)
     sound /= sound.std() + 1e-9
     intervals = speech_by_level(sound.astype(np.float32)) or [(0, np.inf)]
     speaking = floor & inside(intervals, np.arange(0, len(floor), 160) / RATE).repeat(160)[: len(floor)]

@@ -68,6 +68,7 @@ def stand_in_lips(dry: Float64, speaking: Bool, held: Bool, covered: Bool, rng: 
     odds = still + (sure - still) * trailing(seen, rng.uniform(0.85, 0.94)) + doubt
     odds += covered[::STEP] * rng.uniform(0, 3) * wander(n_steps, 30, rng)
 
-    is_noticed = rng.random() < 0.85
-    readable = expit(6 - 12 * trailing(covered[::STEP] * is_noticed, 0.9) + rng.uniform(0, 2) * wander(n_steps, 9, rng))
+    # A beard or a turned head makes lips seem to be covered now and then, and a few covers go unnoticed.
+    flicker = rng.uniform(0, 2) * wander(n_steps, 9, rng) + (rng.random() < 0.2) * 4 * (wander(n_steps, 60, rng) - 0.5)
+    readable = expit(6 - 12 * trailing(covered[::STEP] * (rng.random() < 0.92), 0.9) + flicker)
     return LipSigns(expit(odds), opening, readable)

@@ -60,8 +60,8 @@ class Pupil(Estimator):
         return Belief(states, float(changed))
 
 
-def lessons_from(sources: Sources, seed: int, model: SpeakingFilter | None, has_mime: bool) -> list[Lesson]:
-    maker = SceneMaker(sources, seed, has_mime)
+def lessons_from(sources: Sources, seed: int, model: SpeakingFilter | None, has_rival: bool) -> list[Lesson]:
+    maker = SceneMaker(sources, seed, has_rival)
     scene = maker.scene()
     heard, is_trusted = take_in(scene.microphones.T, scene.far_end.astype(np.float32), {})
     pupil, cues = Pupil(scene, Truth(scene, heard.T), model, maker.rng), scene.cues[::-1]

@@ -17,8 +17,8 @@ from lipbeam_tools.speaking.fit import TrainableFilter, fit_filter
 from lipbeam_tools.speaking.lessons import Lesson, lessons_from
 
 # Scenes and steps. The filter steers what it will see next, so each round is taught on what the last one led to.
-ROUNDS = ((40, 200), (160, 500), (800, 3000), (240, 2500))
-MIME_ROUND = 4  # without it, a lively listener beside the talker is given the neighbour's voice
+ROUNDS = ((40, 200), (160, 500), (800, 3000), (380, 3000))
+RIVAL_ROUND = 4  # without it, a lively listener beside the talker is given the neighbour's voice
 MIN_SCENES = 3  # a scene with one microphone teaches nothing
 SEEDS_PER_ROUND = 10_000  # which keeps these scenes apart from the post-filter's
 HERE = Path(__file__).parent
@@ -40,7 +40,7 @@ def train_speaking(sources: Sources, out: Path, cache: Path, effort: float = 1) 
         for number, (n_scenes, n_steps) in enumerate(ROUNDS, 1):
             seeds = number * SEEDS_PER_ROUND + np.arange(max(round(effort * n_scenes), MIN_SCENES))
             scenes = simulate_all(
-                [partial(remembered, sources, int(seed), model, number == MIME_ROUND) for seed in seeds]
+                [partial(remembered, sources, int(seed), model, number == RIVAL_ROUND) for seed in seeds]
             )
             lessons = kept + [lesson for scene in scenes for lesson in scene]
             # What was seen while the truth steered is too easy to keep.
