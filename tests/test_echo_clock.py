@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 import soxr
 
-from helpers import SETTLED, level_db
-from lipbeam.audio.echo import without_echo
+from helpers import SETTLED, level_db, run_engine, still_face
+from lipbeam.audio.echo import EchoCanceller, without_echo
 from lipbeam.audio.echo_clock import EchoClock
 from lipbeam.audio.stft import BLOCK, RATE
+from lipbeam_tools.demo.run import in_room
 from lipbeam_tools.simulation.room import Room, at_level, heard
 
 
@@ -51,3 +52,28 @@ def test_a_moved_device_is_learnt_again_within_two_seconds(scene):
     hiss = np.random.default_rng(0).normal(0, 1e-3, echo.shape)
     then = slice(moved + 3 * RATE // 2, moved + 5 * RATE // 2)
     assert level_db(echo_left(echo, hiss, far_end)[:, then], echo[:, then]) < -20
+
+
+def slipped(sound, at_s, by_s):
+    return np.insert(sound, round(at_s * RATE), np.zeros(round(by_s * RATE)))[: len(sound)]
+
+
+def test_a_slip_upsets_the_canceller_and_double_talk_does_not(scene):
+    microphones = np.float32(echo_of(slipped(scene.neighbour, 12, 0.02)) + scene.talker)
+    canceller, far_end, is_upset = EchoCanceller(), np.float32(scene.neighbour), []
+    for start in range(0, len(far_end), BLOCK):
+        canceller(microphones[:, start : start + BLOCK].copy(), far_end[start : start + BLOCK])
+        is_upset.append(canceller.is_upset)
+    assert not any(is_upset[500:1200])
+    assert any(is_upset[1200:1250])
+
+
+@pytest.mark.parametrize("slip_s", [0.02, 0.1])
+def test_a_loudspeaker_that_slips_is_not_heard_past_still_lips(scene, slip_s):
+    """The talker has spoken, and the loudspeaker is straight ahead, as they are."""
+    times_s = np.arange(len(scene.voice)) / RATE
+    far_end = scene.neighbour[::-1] * (times_s > 9)
+    echo = at_level(np.roll(slipped(far_end, 13.4, slip_s), 700), -38)
+    microphones = in_room(scene.voice * (times_s < 8), 0 * far_end)[0] + echo[:, None]
+    output = run_engine(microphones, scene.cues[:200] + still_face(8, 8), at_level(far_end, -38))
+    assert level_db(output[13 * RATE :], echo[13 * RATE :]) < -25

@@ -90,6 +90,16 @@ def test_a_restart_beside_a_grown_beam_owns_up_to_what_passes_until_it_has_grown
     assert Sending.ROOM not in call.sent[1500:]
 
 
+@pytest.mark.parametrize("restart_s", [7, 8.5, 10, 11.5])
+def test_a_neighbour_stays_out_when_the_camera_comes_back_after_a_restart(room, restart_s):
+    """The detector starts again too, and is unsure at first."""
+    unsure = [Cues(c.time_s, (replace(c.faces[0], speech=0.2),)) for c in still_face(0.5, restart_s + 1)]
+    call = Call(room, still_face(restart_s) + unsure + still_face(3, restart_s + 1.5))
+    call.run(restart_s)
+    call.restart_audio()
+    assert call.run(3.5).max() < -15
+
+
 def test_a_restart_with_the_camera_down_holds_the_beam(room):
     call = Call(room, still_face(6))
     call.run(6)

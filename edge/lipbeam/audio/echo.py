@@ -36,6 +36,9 @@ TAKEOVER_RATIO = 0.6  # of error powers: higher follows a change sooner, and is 
 # power, brings back so many times that share of a new filter's doubts: more learns sooner, and costs in double talk.
 MOVED_DOUBTS = 15.0
 LOST_RATIO = 3.0  # both errors this far above the microphone's power: start again
+# After a slip or a move the old estimate adds to the echo, which doubles its power. Double talk does not do that.
+UPSET_RATIO, UPSET_MEMORY, UPSET_BLOCKS = 1.4, 0.7, 150
+UPSET_SHARE = 0.025  # of the microphones' score, or half a usual block: chance gives less
 N_CONFIRMATIONS = 2  # of a delay: two unrelated voices now and then show one by chance
 
 
@@ -56,7 +59,13 @@ class EchoCanceller:
         self._late = np.zeros((1, BLOCK), np.float32)
         self._scores = [0.0] * 4  # what `find_errors` returns, smoothed
         self._near_level = self._far_level = 0.0
-        self._turn = self._n_confirmations = 0
+        self._turn = self._n_confirmations = self._n_upset = 0
+        self._excess = 0.0  # of the steady filters' error over UPSET_RATIO times the microphones' power
+
+    @property
+    def is_upset(self) -> bool:
+        """The echo has just changed, and is being learnt again."""
+        return self._n_upset > 0
 
     @property
     def aligned_far_end(self) -> Float32:
@@ -82,6 +91,8 @@ class EchoCanceller:
         correct(far.ring, far.newest, self._errors, self._turn, self._drift, self._filters, self._doubts, self._noises)
         self._clock.follow(*self._steady)
         self._scores = [SCORE_MEMORY * old + new for old, new in zip(self._scores, scores, strict=True)]
+        self._excess = max(UPSET_MEMORY * self._excess + scores[1] - UPSET_RATIO * scores[0], 0.0)
+        self._n_upset = UPSET_BLOCKS if self._excess > UPSET_SHARE * self._scores[0] else max(self._n_upset - 1, 0)
         self._arbitrate()
         return self._echo
 

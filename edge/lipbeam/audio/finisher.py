@@ -22,6 +22,7 @@ class Context:
     room_share: float = 0.0  # how much of the microphone passes untouched
     far_end_active: float = 0.0  # 1 while there is a far end with a loudspeaker
     may_hold_echo: float = 0.0  # and while that has just sounded
+    is_echo_loose: float = 0.0  # and while the canceller has lost hold of it
     one_microphone: float = 0.0
     # The face that has the floor.
     face_seen: float = 0.0

@@ -25,6 +25,10 @@ class Intake:
         return self._far_end.is_active and self._has_loudspeaker
 
     @property
+    def is_echo_loose(self) -> bool:
+        return self._canceller.is_upset and self._canceller.has_found_echo and self._far_end.is_active
+
+    @property
     def has_far_end(self) -> bool:
         """Also between its turns, as in training: the post-filter cuts more words if told that the far end left."""
         return self.may_hold_echo or (self._far_end.is_connected and self._canceller.has_found_echo)

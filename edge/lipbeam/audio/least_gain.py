@@ -61,7 +61,7 @@ class LeastGain:
         # Squared, so that lips that are nearly still hold nothing up.
         shown = context.lips_shown * context.speech**2
         # Behind a mask the sound decides. That lags at each first word, which a voice in doubt need not wait for.
-        covered = (context.face_seen - context.lips_shown) * max(context.keep_now, context.keep_remainder) ** 2
+        covered = ((context.face_seen - context.lips_shown) * max(context.keep_now, context.keep_remainder)) ** 2
         least = LEAST_GAIN * context.keep_voice * (shown + covered)
         youth = min(1.5 - context.worth_s / YOUNG_S, 1.0) * (1 - context.far_end_active)
         n_bins = N_CANCELLED_BINS if context.may_hold_echo else N_BINS

@@ -40,6 +40,7 @@ class Heard(NamedTuple):
     is_single: bool
     has_far_end: bool
     may_hold_echo: bool
+    is_echo_loose: bool
     is_trusted: bool
 
     @property
@@ -110,7 +111,8 @@ class AudioPath:
             self._intake, sound[:] = Intake(), 0
             self._diverged_at[Fault.INTAKE_DIVERGED] = self._n_blocks
         intake, pair, self._raw[:] = self._intake, self._intake.pair, microphones
-        return Heard(self._raw, sound, pair.is_single, intake.has_far_end, intake.may_hold_echo, pair.is_trusted)
+        of_echo = intake.has_far_end, intake.may_hold_echo, intake.is_echo_loose
+        return Heard(self._raw, sound, pair.is_single, *of_echo, pair.is_trusted)
 
     def give_out(self, heard: Heard) -> Float32:
         pair, signals, talkers = heard.sound[:2], self._signals, self._talkers
@@ -127,6 +129,7 @@ class AudioPath:
         context = talkers.context(heard.is_single)
         context.hear_all, context.room_share = self.gate.state in WHOLE_ROOM, self.gate.room_share
         context.far_end_active, context.may_hold_echo = heard.has_far_end, heard.may_hold_echo
+        context.is_echo_loose = heard.is_echo_loose
         out = self._finisher(signals, context)
         if not math.isfinite(energy(out)):
             self._finisher.reset()
