@@ -10,9 +10,12 @@ from helpers import SETTLED, fed_engine, finished, later, level_db, run_engine, 
 from lipbeam import Vision
 from lipbeam.audio.stft import RATE
 from lipbeam.messages import Cues, Decision, FaceCue
+from lipbeam.separation.hermitian import plane_wave
+from lipbeam.separation.history import FREQUENCIES_HZ
 from lipbeam.speaking.evidence import N_SPAN_INPUTS, N_WHOLE_INPUTS, WHOLE_INPUTS, Evidence
 from lipbeam.speaking.filter import MIRRORED, load_speaking, smooth
 from lipbeam.speaking.floor import floor_holder
+from lipbeam.speaking.place import Compass
 from lipbeam_tools.demo.face import talking_pictures
 from lipbeam_tools.demo.run import in_room
 from lipbeam_tools.metrics import lost_percent, si_sdr
@@ -39,6 +42,22 @@ def test_neither_output_is_favoured(evidence):
     one, other = (load_speaking()(Evidence(evidence.spans[::step], evidence.whole[::step])) for step in (1, -1))
     assert other.states == pytest.approx(one.states[:, MIRRORED], abs=1e-5)
     assert other.states != pytest.approx(one.states, abs=1e-2)
+
+
+@pytest.mark.xfail(reason="the shipped filter is an earlier fit, which reads every input", raises=AssertionError)
+def test_a_move_is_told_by_its_own_signs_alone(evidence):
+    """Or the filter would raise alarms in any scene that looks like one in which someone moved."""
+    elsewhere = evidence.whole.copy()
+    elsewhere[:, : WHOLE_INPUTS.index("worth")] += 1
+    one, other = (load_speaking()(Evidence(evidence.spans, whole)) for whole in (evidence.whole, elsewhere))
+    assert other.changed == pytest.approx(one.changed)
+    assert other.states != pytest.approx(one.states, abs=1e-2)
+
+
+@pytest.mark.xfail(reason="the shipped filter was fitted to no direction without a geometry", raises=AssertionError)
+def test_with_no_geometry_a_voice_from_ahead_is_the_likelier():
+    ahead, aside = (Compass(None).fit(plane_wave(2 * np.pi * s * FREQUENCIES_HZ), None)[0] for s in (1e-5, -1.7e-4))
+    assert ahead > 0 > aside
 
 
 def test_a_new_fit_tells_a_move_by_its_own_signs_alone(torch, evidence):
