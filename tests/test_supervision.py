@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import signal
 import subprocess
 import sys
 import time
@@ -25,12 +26,31 @@ os.write(2, b"unheard")
 second.__exit__(None, None, None)
 os.write(2, b"heard")
 """
+STOPPED_IN_A_FORK = """
+import argparse, os, signal, sys, time
+from lipbeam.command import run
+
+def job(_):
+    os.register_at_fork(after_in_parent=lambda: signal.raise_signal(int(sys.argv[1])))
+    os.fork() or os._exit(0)
+    time.sleep(5)
+
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job starts with it ignored
+parser = argparse.ArgumentParser()
+parser.set_defaults(job=job)
+sys.exit(run(parser, [], ""))
+"""
 
 
 @pytest.fixture(autouse=True)
 def no_service(monkeypatch, tmp_path):
     monkeypatch.setenv("LIPBEAM_STATE", str(tmp_path / "state"))
     monkeypatch.setattr(remote, "running_names", set)  # or `mute on` would reach the developer's own
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+def test_a_request_to_stop_is_not_lost_while_a_part_is_being_started(number):
+    assert subprocess.run([sys.executable, "-c", STOPPED_IN_A_FORK, str(number.value)]).returncode == 128 + number
 
 
 def test_stderr_comes_back_after_blocks_that_overlap_as_two_threads_do():

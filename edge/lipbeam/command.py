@@ -15,11 +15,26 @@ def unwind(number: int, _: object) -> None:
     sys.exit(128 + number)
 
 
+def insist(dropped: "sys.UnraisableHookArgs") -> None:
+    """Python drops what is raised during a fork or in a finaliser. A request to stop is then made again."""
+    error = dropped.exc_value
+    if not isinstance(error, SystemExit | KeyboardInterrupt):
+        sys.__unraisablehook__(dropped)
+        return
+
+    def raise_again(*_: object) -> None:
+        raise error
+
+    signal.signal(signal.SIGALRM, raise_again)
+    signal.setitimer(signal.ITIMER_REAL, 0.01)
+
+
 def run(parser: argparse.ArgumentParser, arguments: Sequence[str] | None, extras: str) -> int:
     """Call the `job` that the arguments name. Bad input gives one line and the status 1."""
     options = parser.parse_args(arguments)
     # The matrices are small: BLAS's threads would only spin. This must come before NumPy loads.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    sys.unraisablehook = insist
     signal.signal(signal.SIGTERM, unwind)
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
         signal.signal(signal.SIGHUP, unwind)
