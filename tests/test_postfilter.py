@@ -101,6 +101,15 @@ def test_the_least_gain_does_not_hold_up_what_may_be_echo_at_the_top_of_the_band
     assert (abs(out[-1]) > 4) == is_kept
 
 
+def test_the_least_gain_leaves_no_edge_in_a_voice_whose_upper_half_is_faint():
+    spectra, out = np.zeros((N_SIGNALS, N_BINS), np.complex64), np.zeros(N_BINS, np.complex64)
+    spectra[TALKER] = np.logspace(0.5, -3.5, N_BINS)
+    LeastGain()(spectra, Context(face_seen=1, lips_shown=1, speech=1), 1.0, np.zeros(N_BINS, np.float32), out)
+    gains = abs(out / spectra[TALKER])
+    assert gains[0] == pytest.approx(0.5)
+    assert abs(np.diff(gains)).max() < 0.01
+
+
 @pytest.mark.parametrize(
     ("known", "is_kept"),
     [

@@ -7,9 +7,11 @@ import numpy as np
 
 from lipbeam.audio.finisher import REMAINDER, TALKER, Context
 from lipbeam.audio.stft import N_BINS, power
-from lipbeam.kernel import Complex64, Float32, kernel
+from lipbeam.kernel import Complex64, Float32, kernel, scratch
 
 MIDDLE = N_BINS // 2  # an "s" has the upper half to itself
+# Each half's gain fades out across the other, or the voice would have an edge at 4 kHz.
+REACH = np.array([np.linspace(2, 0, N_BINS), np.linspace(-1, 3, N_BINS)], np.float32).clip(0, 1)
 N_CANCELLED_BINS = 145  # above 7.2 kHz sound is aliased, and the echo of a drifting loudspeaker cannot be cancelled
 LEAST_GAIN = 0.5  # higher loses fewer words, and lets more of the room through with them
 # A loud sound is above these shares of the microphone's usual power, of the steady noise, and of what is not kept.
@@ -33,7 +35,7 @@ def raise_gain(
 
     means: (2, 3), carried between calls: each half's power that is to be kept, that is not, and that is in `out`
     """
-    kept_share = np.float32(share)
+    kept_share, steps = np.float32(share), scratch((2,), np.float32)
     for half, (first, end) in enumerate(((0, MIDDLE), (MIDDLE, n_bins))):
         inside = outside = shared = steady = np.float32(0)
         for f in range(first, end):
@@ -47,9 +49,10 @@ def raise_gain(
             mean[k] += SMOOTHING * (now - mean[k]) + 1e-30
         loud = mean[0] / (OF_USUAL * N_BINS * usual + OF_NOISE * share * steady + OF_REST * mean[1] + 1e-20) - 0.5
         gain = min(mean[2] / mean[0], 0.9)
-        step = np.float32(min(max((least * min(max(loud, 0), 1) - gain) / (1 - gain), 0), 1))
-        for f in range(first, end):
-            out[f] += step * (spectra[TALKER, f] + kept_share * spectra[REMAINDER, f] - out[f])
+        steps[half] = min(max((least * min(max(loud, 0), 1) - gain) / (1 - gain), 0), 1)
+    for f in range(n_bins):
+        step = max(steps[0] * REACH[0, f], steps[1] * REACH[1, f])
+        out[f] += step * (spectra[TALKER, f] + kept_share * spectra[REMAINDER, f] - out[f])
 
 
 class LeastGain:
