@@ -23,6 +23,7 @@ from lipbeam.audio.stft import RATE
 from lipbeam.media.sound import SoundFile
 from lipbeam_tools.hil.pulse import wait_for
 from lipbeam_tools.hil.service import LIPBEAM
+from lipbeam_tools.hil.stalls import expected_to_fail_if_stalled
 from lipbeam_tools.hil.wires import Player, Recorder, aligned
 from lipbeam_tools.metrics import lost_percent
 from live import (
@@ -44,6 +45,7 @@ fake_camera.picamera2.Picamera2 = fake_camera.fake_camera(numpy.zeros((9, 9, 3))
 """
 
 
+@expected_to_fail_if_stalled()
 def test_a_scene_through_the_card_comes_out_as_from_extract(start, scene, tmp_path):
     lipbeam.extract(scene.mix, tmp_path / "voice.wav", video=scene.video, method="live")
     with start("", "--camera", scene.video) as service:
@@ -79,6 +81,7 @@ def test_the_far_end_is_played_and_its_echo_not_sent_back(service, pulse):
 
 
 @pytest.mark.parametrize("fault", [signal.SIGKILL, signal.SIGSTOP], ids=["crash", "hang"])
+@expected_to_fail_if_stalled()
 def test_the_call_goes_on_while_vision_and_the_estimator_fail_and_recover(service, fault):
     with noisy(service):
         wait_for_call(service)
@@ -120,6 +123,7 @@ def test_a_sound_card_that_vanishes_is_taken_up_again(service, pulse):
         wait_for_call(service)
 
 
+@expected_to_fail_if_stalled()
 def test_an_overrun_is_counted_and_leaves_no_delay_behind(service):
     with noisy(service):
         wait_for_call(service)
@@ -180,6 +184,7 @@ def test_the_service_does_not_load_the_papers_unless_the_profile_names_their_det
         assert ("lipbeam.papers" in service.log.read_text()) == is_loaded
 
 
+@expected_to_fail_if_stalled()
 def test_a_starved_cpu_sheds_frames_and_no_audio(start, scene):
     with start("", "--camera", scene.video) as service:
         core = {min(os.sched_getaffinity(0))}

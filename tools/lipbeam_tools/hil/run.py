@@ -38,7 +38,8 @@ class Settings:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if report.when == "call" or not report.passed:
-            self.outcomes[report.head_line or report.nodeid] = report.outcome
+            excuse = getattr(report, "wasxfail", None)
+            self.outcomes[report.head_line or report.nodeid] = f"failed, but {excuse}" if excuse else report.outcome
 
 
 SETTINGS = pytest.StashKey[Settings]()

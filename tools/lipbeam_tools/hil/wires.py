@@ -88,15 +88,27 @@ def shifted(sound: np.ndarray, lag: float, n_samples: int) -> np.ndarray:
     return fft.irfft(fft.rfft(sound, size) * np.exp(2j * np.pi * fft.rfftfreq(size) * lag), size)[:n_samples]
 
 
+def spliced(before: np.ndarray, after: np.ndarray, reference: np.ndarray) -> np.ndarray:
+    """The start of one and the rest of the other, cut where that is most like `reference`."""
+    cut = int(np.append(0, np.cumsum((before - after) * reference)).argmax())
+    return np.concatenate([before[:cut], after[cut:]])
+
+
 def aligned(sound: np.ndarray, reference: np.ndarray) -> np.ndarray:
     """What in `sound` matches `reference`, piece by piece: clocks drift, and a sound server may slip a block."""
     wide = shifted(sound, lag_of(sound, reference) - MAX_SLIP, len(reference) + 2 * MAX_SLIP)
-    pieces, lag = [], float(MAX_SLIP)
-    for start in range(0, len(reference), PIECE):
-        wanted, near = reference[start : start + PIECE], wide[start : start + PIECE + 2 * MAX_SLIP]
-        if wanted.var() > 0.1 * reference.var():
-            lag = lag_of(near, wanted, whitening=0)
-        pieces.append(shifted(near, lag, len(wanted)))
+    pairs = [(wide[n : n + PIECE + 2 * MAX_SLIP], reference[n : n + PIECE]) for n in range(0, len(reference), PIECE)]
+    lags, pieces = [float(MAX_SLIP)], []
+    for near, wanted in pairs:
+        lags.append(lag_of(near, wanted, whitening=0) if wanted.var() > 0.1 * reference.var() else lags[-1])
+    for (near, wanted), last, own, following in zip(pairs, lags, lags[1:], [*lags[2:], lags[-1]], strict=False):
+        piece = shifted(near, own, len(wanted))
+        # A slip falls inside a piece, whose one end then belongs with its neighbour.
+        if abs(last - own) > 1:
+            piece = spliced(shifted(near, last, len(wanted)), piece, wanted)
+        if abs(following - own) > 1:
+            piece = spliced(piece, shifted(near, following, len(wanted)), wanted)
+        pieces.append(piece)
     return np.concatenate(pieces)
 
 

@@ -2,7 +2,7 @@
 
 import shlex
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -14,10 +14,20 @@ from lipbeam_tools.hil.desk import Desk, Screen
 from lipbeam_tools.hil.device import Device
 from lipbeam_tools.hil.results import Results
 from lipbeam_tools.hil.run import SETTINGS
+from lipbeam_tools.hil.stalls import expected_to_fail_if_stalled
 from lipbeam_tools.hil.virtual.rig import virtual_rig
 from lipbeam_tools.simulation.room import at_level
 
 DURATION_S, LEVEL_DB = 16, -24
+TIMED = ("test_injected_scene", "test_stalled_camera", "test_loaded_cpu")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
+    """A virtual device stands still whenever this computer does. A real one has no such excuse."""
+    is_exposed = item.name in TIMED and not item.config.stash[SETTINGS].host
+    with expected_to_fail_if_stalled() if is_exposed else nullcontext():
+        return (yield)
 
 
 @pytest.fixture(scope="session")

@@ -1,0 +1,53 @@
+"""Notice when this computer itself stands still, as a virtual machine does while its host is busy.
+
+A virtual sound card stands still with it, and slips. The watchers outrank every part of the service, so no load that
+the service makes can pass for a stall. Where they may not take that rank they see nothing, and nothing is excused.
+"""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from tempfile import TemporaryFile
+
+import pytest
+
+PRIORITY = 90
+NAP_S, STALL_S = 0.002, 0.01  # a stall is as long as a block
+
+
+def watch(core: int) -> None:
+    """Print the length of each stall of one core, for as long as the parent lives."""
+    os.sched_setaffinity(0, {core})
+    os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(PRIORITY))
+    parent = os.getppid()
+    while os.getppid() == parent:
+        asleep_s = time.monotonic()
+        time.sleep(NAP_S)
+        if (stall_s := time.monotonic() - asleep_s - NAP_S) > STALL_S:
+            print(stall_s, flush=True)
+
+
+@contextmanager
+def expected_to_fail_if_stalled() -> Iterator[None]:
+    """For a test of timing. Never for one of mute or of what is sent, which must hold whatever the computer does."""
+    with TemporaryFile("a+") as log:
+        commands = [[sys.executable, "-m", __name__, str(core)] for core in os.sched_getaffinity(0)]
+        watchers = [subprocess.Popen(command, stdout=log, stderr=subprocess.DEVNULL) for command in commands]
+        try:
+            yield
+        except (AssertionError, TimeoutError):
+            log.seek(0)
+            if stalls_s := list(map(float, log)):
+                pytest.xfail(f"this computer stood still {len(stalls_s)} times, for up to {1e3 * max(stalls_s):.0f} ms")
+            raise
+        finally:
+            for watcher in watchers:
+                watcher.kill()
+                watcher.wait()
+
+
+if __name__ == "__main__":
+    watch(int(sys.argv[1]))
