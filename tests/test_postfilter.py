@@ -10,6 +10,7 @@ from helpers import SETTLED, level_db, run_engine, still_face
 from lipbeam import LipbeamError
 from lipbeam.audio.finisher import N_SIGNALS, TALKER, Context
 from lipbeam.audio.least_gain import LeastGain
+from lipbeam.audio.most_gain import MostGain
 from lipbeam.audio.network import N_STATE, open_network
 from lipbeam.audio.network_file import read_network
 from lipbeam.audio.postfilter import PostFilter
@@ -99,6 +100,18 @@ def test_the_least_gain_does_not_hold_up_what_may_be_echo_at_the_top_of_the_band
     context = Context(face_seen=1, lips_shown=1, speech=1, may_hold_echo=may_hold_echo)
     LeastGain()(spectra, context, 1.0, np.zeros(N_BINS, np.float32), out)
     assert (abs(out[-1]) > 4) == is_kept
+
+
+@pytest.mark.parametrize(
+    ("n_still", "now", "is_open"),
+    [(600, {}, True), (800, {}, False), (800, {"speech": 0.5}, True), (800, {"speaks": 0.75}, True)],
+    ids=["a held note", "listening", "lips move or are covered", "the sound is surely theirs"],
+)
+def test_after_long_listening_a_voice_passes_only_on_a_sign_that_it_is_the_talkers(n_still, now, is_open):
+    most_gain, still = MostGain(), {"face_seen": 1, "has_place": 1, "speech": 0.03, "speaks": 0.3}
+    for _ in range(n_still):
+        most_gain(Context(**still))
+    assert most_gain(Context(**still | now)) == pytest.approx(float(is_open), abs=0.02)
 
 
 def test_the_least_gain_leaves_no_edge_in_a_voice_whose_upper_half_is_faint():

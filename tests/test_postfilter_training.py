@@ -3,13 +3,14 @@
 import numpy as np
 import pytest
 
-from lipbeam.audio.finisher import N_SIGNALS, REMAINDER, TALKER
+from lipbeam.audio.finisher import N_SIGNALS, REMAINDER, TALKER, Context
 from lipbeam.audio.network import N_STATE
 from lipbeam.audio.postfilter_inputs import N_CONTEXT, N_FEATURES, STFT, context_row
-from lipbeam.audio.stft import N_BINS, RATE
+from lipbeam.audio.stft import BLOCK, N_BINS, RATE
 from lipbeam.engine.talkers import Talkers
 from lipbeam.messages import Cues, FaceCue
-from lipbeam_tools.postfilter.lanes import Lanes, hide_lips
+from lipbeam_tools.postfilter.doubts import hide_lips, is_alone, split_voice
+from lipbeam_tools.postfilter.lanes import Lanes
 
 
 @pytest.fixture
@@ -80,6 +81,32 @@ def test_hidden_lips_are_what_the_engine_gives_for_a_mask_and_the_decision_stays
     is_hidden = (contexts == masked).all(1)
     assert is_hidden.mean() > 0.2
     assert ((contexts == shown).all(1) != is_hidden).all()
+
+
+def test_at_any_speed_sound_and_context_stay_in_step(tmp_path):
+    sound, contexts = np.random.default_rng(0).standard_normal((6, 3 * RATE)), np.zeros((300, N_CONTEXT), np.float32)
+    sound[:, : 70 * BLOCK], contexts[70:, 0] = 0, 1
+    np.savez(tmp_path / "0.npz", sound=sound, contexts=contexts, is_excused=np.arange(300) >= 70)
+    chunks = next(Lanes([tmp_path / "0.npz"], 30, np.random.default_rng(0)))
+    starts = np.array(
+        [[c.spectra.any((1, 2)).argmax(), c.context[:, 0].argmax(), c.is_excused.argmax()] for c in chunks]
+    )
+    assert np.ptp(starts, axis=1).max() <= 2
+    assert np.ptp(starts[starts[:, 0] > 0, 0]) > 15
+
+
+def test_a_split_voice_is_shared_between_the_outputs_and_still_adds_up():
+    sound = np.random.default_rng(0).standard_normal(3 * RATE) * np.array([[1], [0], [1], [0], [0], [1]])
+    split_voice(sound, np.random.default_rng(0))
+    assert sound[TALKER] + sound[REMAINDER] == pytest.approx(sound[N_SIGNALS])
+    assert sound[REMAINDER, RATE:].var() > 0.05
+
+
+@pytest.mark.parametrize(("rest", "one_microphone", "expected"), [(0.1, 0, True), (0.1, 1, False), (1, 0, False)])
+def test_a_talker_is_alone_before_two_microphones_that_hear_little_else(rest, one_microphone, expected):
+    voice, other = np.random.default_rng(0).standard_normal((2, RATE))
+    contexts = np.array([context_row(Context(one_microphone=one_microphone))])
+    assert is_alone(np.array([voice, rest * other, voice, 0 * voice, 0 * voice, voice]), contexts) is expected
 
 
 def test_steps_that_follow_one_another_learn_from_different_lanes(torch, example, tmp_path, monkeypatch):

@@ -25,7 +25,7 @@ from lipbeam_tools.simulation.room import Room, at_level, heard
 @pytest.fixture
 def evidence():
     rng = np.random.default_rng(0)
-    return Evidence(*(np.float32(rng.normal(0, 0.5, n)) for n in ((2, 9, N_SPAN_INPUTS), (2, N_WHOLE_INPUTS))))
+    return Evidence(*(np.float32(rng.normal(0, 1, n)) for n in ((2, 9, N_SPAN_INPUTS), (2, N_WHOLE_INPUTS))))
 
 
 def test_smoothing_equals_a_sum_over_every_path():
@@ -44,7 +44,6 @@ def test_neither_output_is_favoured(evidence):
     assert other.states != pytest.approx(one.states, abs=1e-2)
 
 
-@pytest.mark.xfail(reason="the shipped filter is an earlier fit, which reads every input", raises=AssertionError)
 def test_a_move_is_told_by_its_own_signs_alone(evidence):
     """Or the filter would raise alarms in any scene that looks like one in which someone moved."""
     elsewhere = evidence.whole.copy()
@@ -54,7 +53,6 @@ def test_a_move_is_told_by_its_own_signs_alone(evidence):
     assert other.states != pytest.approx(one.states, abs=1e-2)
 
 
-@pytest.mark.xfail(reason="the shipped filter was fitted to no direction without a geometry", raises=AssertionError)
 def test_with_no_geometry_a_voice_from_ahead_is_the_likelier():
     ahead, aside = (Compass(None).fit(plane_wave(2 * np.pi * s * FREQUENCIES_HZ), None)[0] for s in (1e-5, -1.7e-4))
     assert ahead > 0 > aside

@@ -42,6 +42,7 @@ class Context:
     in_remainder: float = 0.0  # and that the outputs are the wrong way round
     has_place: float = 0.0
     worth_s: float = 0.0
+    speaks: float = 0.0  # the probability behind `keep_now`
 
 
 class Finisher(Protocol):

@@ -9,16 +9,16 @@ import numpy as np
 from lipbeam.audio.comfort import ComfortNoise
 from lipbeam.audio.finisher import N_SIGNALS, REMAINDER, TALKER, Context, approach
 from lipbeam.audio.least_gain import LeastGain
+from lipbeam.audio.most_gain import MostGain
 from lipbeam.audio.network import open_network
 from lipbeam.audio.postfilter_inputs import N_CONTEXT, STFT, NetworkInputs, context_row
-from lipbeam.audio.stft import BLOCK, N_BINS, RATE
+from lipbeam.audio.stft import BLOCK, N_BINS
 from lipbeam.audio.transform import to_frames, to_spectra
 from lipbeam.errors import LipbeamError
 from lipbeam.kernel import Complex64, Float32, kernel
 from lipbeam.shipped import SHIPPED_POST_FILTER
 
 SETTLING_BLOCKS = 50
-WATCHING_BLOCKS = 300  # a network that starts beside a grown beam is held to the lips for so long
 WINDOW = STFT.window
 
 
@@ -65,7 +65,7 @@ class PostFilter:
         self._inputs, self._comfort, self._least_gain = NetworkInputs(), ComfortNoise(), LeastGain()
         self._last, self._frames = (np.zeros((N_SIGNALS, n), np.float32) for n in (BLOCK, 2 * BLOCK))
         self._tail, self._bypass = np.zeros(BLOCK, np.float32), 1.0
-        self._n_hearing_all = self._n_seen = 0
+        self._n_hearing_all, self._most_gain = 0, MostGain()
         self._network.reset()
 
     def __call__(self, signals: Float32, context: Context) -> Float32:
@@ -77,9 +77,8 @@ class PostFilter:
             self._network.reset()  # or it would go on keeping the voices that it has come to know
         self._n_hearing_all = self._n_hearing_all + 1 if context.hear_all else 0
         gains = self._network(self._row, context)
-        self._n_seen += bool(context.face_seen)
-        if not context.hear_all and (most := self._most_kept(context)) < 1:
-            gains *= most**2
+        if (most := self._most_gain(context)) < 1:
+            gains *= most
         # With no echo to remove, the room's share of the microphone passes untouched.
         self._bypass = min(approach(self._bypass, 1 - context.may_hold_echo), context.room_share)
         bypass, level = max(self._bypass, self._least_bypass), self._inputs.level
@@ -89,10 +88,3 @@ class PostFilter:
         to_frames(kept[None], self._frame)
         overlap(self._frame[0], self._tail, self._out)
         return self._out
-
-    def _most_kept(self, context: Context) -> float:
-        """Where the network has nothing by which to know better, it is held to the decision or to the lips."""
-        if not (context.face_seen or context.has_place):
-            return context.keep_voice
-        is_newcomer = self._n_seen < WATCHING_BLOCKS and context.worth_s > 2 + self._n_seen * BLOCK / RATE
-        return 2 * context.speech if context.is_echo_loose or (is_newcomer and not context.has_place) else 1.0

@@ -91,4 +91,5 @@ class Talkers:
             in_remainder=decision.in_remainder,
             has_place=decision.has_place,
             worth_s=beam.worth_s if beam else 0.0,
+            speaks=decision.speaks,
         )

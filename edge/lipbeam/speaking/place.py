@@ -12,6 +12,7 @@ from lipbeam.separation.history import FRAME, FREQUENCIES_HZ
 from lipbeam.speaking.envelopes import VOICE_BINS
 
 AIM_ERROR_DEG = 8.0  # of a camera set up by eye
+AHEAD_DEG = 15.0  # as USUAL_PAIR hears it, which is about 25 degrees for a pair of 6 cm
 BEARINGS_DEG = np.arange(-90.0, 91.0, 3.0)
 BEARING_BINS = slice(300 * FRAME // RATE, 6000 * FRAME // RATE, 4)
 USUAL_PAIR = Geometry(0.1, 60)  # with no geometry, the widest spacing that is searched
@@ -76,12 +77,14 @@ class Compass:
         self._steering = np.exp(1j * phases).astype(np.complex64)
 
     def fit(self, covariance: Float32, bearing_deg: float | None) -> tuple[float, float, float]:
-        """The log-likelihood ratio that a source lies at this bearing, how plainly it has any, and its lead there."""
+        """The log-likelihood ratio that a source lies at this bearing, how plainly it has any, and its lead there.
+
+        With no bearing it is that the source lies ahead, where people put themselves more often than their neighbours.
+        """
         cross = covariance[2, BEARING_BINS] + 1j * covariance[3, BEARING_BINS]
-        match, log_ratio = (self._steering @ cross).real / len(cross), 0.0
-        if bearing_deg is not None:
-            likelihood = np.exp(30 * (match - match.max()))
-            folded_deg = math.degrees(math.asin(math.sin(math.radians(bearing_deg))))  # behind sounds like in front
-            near = np.exp(-0.5 * ((BEARINGS_DEG - folded_deg) / AIM_ERROR_DEG) ** 2)
-            log_ratio = math.log((likelihood @ near / near.sum()) / likelihood.mean() + 0.005)
+        match = (self._steering @ cross).real / len(cross)
+        likelihood = np.exp(30 * (match - match.max()))
+        folded_deg = math.degrees(math.asin(math.sin(math.radians(bearing_deg or 0))))  # behind sounds like in front
+        near = np.exp(-0.5 * ((BEARINGS_DEG - folded_deg) / (AHEAD_DEG if bearing_deg is None else AIM_ERROR_DEG)) ** 2)
+        log_ratio = math.log((likelihood @ near / near.sum()) / likelihood.mean() + 0.005)
         return log_ratio, float(match.max()), self._leads_s[match.argmax()]

@@ -12,7 +12,7 @@ from lipbeam.audio.finisher import N_SIGNALS, REMAINDER, TALKER
 from lipbeam.audio.network import N_STATE
 from lipbeam.audio.postfilter_inputs import CONTEXT_INPUTS
 from lipbeam.media.output import whole_or_nothing
-from lipbeam_tools.postfilter.lanes import Lanes
+from lipbeam_tools.postfilter.lanes import CHUNK_FRAMES, Lanes
 from lipbeam_tools.postfilter.loss import BIN_COUNTS, BIN_STARTS, loss_of
 from lipbeam_tools.postfilter.network import Network
 from lipbeam_tools.postfilter.soap import Soap
@@ -25,6 +25,7 @@ LEARNING_RATE, WARM_UP_STEPS = 6e-3, 100
 LOST_WEIGHTS = ((0.3, 0.8, 0.9), (10, 40, 120))  # at these shares of the run
 # Last, learn not to hedge: where the sound may all be one voice, a gain of a half is the least error and sounds worst.
 DOUBT_WEIGHTS = ((0.8, 0.82), (0, 1.5))
+ALONE_WEIGHT = 3.0  # the like, for a talker who is alone: most calls are so, and few of the scenes
 KEEP_REMAINDER = list(CONTEXT_INPUTS).index("keep_remainder")
 CHECKPOINT_STEPS = 500
 
@@ -35,7 +36,7 @@ class Shard:
         self._lanes, self._state = Lanes(paths, SHARD_LANES, self._rng), torch.zeros(SHARD_LANES, N_STATE)
 
     def loss(self, network: Network, progress: float) -> Tensor:
-        context, spectra, is_excused, wanted_power, fresh = zip(*next(self._lanes), strict=True)
+        context, spectra, is_excused, wanted_power, is_alone, fresh = zip(*next(self._lanes), strict=True)
         bins = BIN_STARTS + torch.from_numpy(self._rng.integers(BIN_COUNTS.numpy()))
         state = self._state.detach() * ~torch.tensor(fresh)[:, None]
         features, contexts = torch.from_numpy(self._lanes.features), torch.from_numpy(np.concatenate(context))
@@ -47,6 +48,7 @@ class Shard:
         excused = torch.from_numpy(np.concatenate(is_excused)).float()
         lost_weight, doubt_weight = (float(np.interp(progress, *ramp)) for ramp in (LOST_WEIGHTS, DOUBT_WEIGHTS))
         doubt = doubt_weight * contexts[:, KEEP_REMAINDER]
+        doubt += ALONE_WEIGHT * torch.tensor(is_alone).repeat_interleave(CHUNK_FRAMES)
         return loss_of(raw, parts, excused, torch.tensor(wanted_power)[:, None], lost_weight, doubt)
 
     def gradients(self, network: Network, progress: float) -> tuple[Tensor, ...]:

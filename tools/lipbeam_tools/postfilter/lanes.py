@@ -5,20 +5,20 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import soxr
 
 from lipbeam.audio.finisher import N_SIGNALS, REMAINDER, TALKER
-from lipbeam.audio.postfilter_inputs import CONTEXT_INPUTS, CONTEXT_SCALES, N_FEATURES, STFT, NetworkInputs
+from lipbeam.audio.postfilter_inputs import CONTEXT_SCALES, LEAD, N_FEATURES, STFT, NetworkInputs
 from lipbeam.audio.stft import BLOCK, N_BINS
 from lipbeam.kernel import Bool, Complex64, Float32
+from lipbeam_tools.postfilter.doubts import add_doubts, is_alone
 
 CHUNK_FRAMES = 100  # gradients reach back one second; the state is carried further
 FORGET_SHARE = 0.7  # of scenes that start from a fresh state; the rest teach the network to run for hours
 MIDWAY_SHARE = 0.25  # of those, that start partway, as when the audio process starts again beside an old estimator
-# Of scenes whose lips are hidden afterwards. Covered ones are too few to teach that the decision is to be trusted.
-HIDDEN_SHARE = 0.2
-NO_LIPS = {"lips_shown": 0, "speech": 0.5, "opening": 0, "opening_change": 0}
 TILT_SHARE = 0.4  # of scenes with more treble or more bass: audiobooks have weaker sibilants than people in rooms
 BUMPS_DB = 2.5
+MAX_SPEED = 1.18  # a network that meets a scene again at the same speed learns it by heart
 SAMPLE_HOP = 8 * BLOCK  # between the frames that a scene's level is measured on
 
 
@@ -27,6 +27,7 @@ class Chunk(NamedTuple):
     spectra: Complex64  # (CHUNK_FRAMES, N_SIGNALS + 1, N_BINS), with the wanted sound last
     is_excused: Bool  # (CHUNK_FRAMES,): the decision was to keep a voice that is not wanted
     wanted_power: float  # over the whole scene, per sample; the microphone's is 1
+    is_alone: bool
     fresh: bool
 
 
@@ -38,11 +39,10 @@ def drawn_colour(rng: np.random.Generator) -> Float32:
     return (bumps * np.abs(1 - tilt * np.exp(1j * np.pi * bins / BLOCK))).astype(np.float32)
 
 
-def hide_lips(contexts: Float32, rng: np.random.Generator) -> None:
-    """For the whole scene or in spells, and perhaps the place that they would have taught too."""
-    is_hidden = np.repeat(rng.random(len(contexts)) < rng.uniform(0.3, 1.7), rng.integers(50, 400))[: len(contexts)]
-    for name, value in (NO_LIPS | ({"has_place": 0} if rng.random() < 0.5 else {})).items():
-        contexts[is_hidden, list(CONTEXT_INPUTS).index(name)] = value
+def at_speed(sound: np.ndarray, first_frame: int, speed: float) -> Float32:
+    """The samples of one chunk, whose frames count at that speed. Faster, voices are higher and the room is smaller."""
+    piece = sound[:, round(first_frame * BLOCK * speed) :][:, : round((CHUNK_FRAMES + 2) * BLOCK * speed)]
+    return np.array([soxr.resample(row, speed, 1, "QQ")[: (CHUNK_FRAMES + 1) * BLOCK] for row in piece.astype("f")])
 
 
 def spectra_of(sound: np.ndarray, hop: int = BLOCK) -> Complex64:
@@ -71,17 +71,18 @@ class Lanes:
     def _scene(self, first_row: int, fresh: bool, share: float) -> Iterator[Chunk]:
         with np.load(self._paths[self._rng.integers(len(self._paths))]) as example:
             sound, contexts, is_excused = example["sound"], example["contexts"], example["is_excused"]
-        sound = np.pad(sound, ((0, 0), (BLOCK + int(self._rng.integers(BLOCK)), 0)))  # the frames fall anew
-        if self._rng.random() < HIDDEN_SHARE:
-            hide_lips(contexts, self._rng)
+        alone, speed = is_alone(sound, contexts), MAX_SPEED ** self._rng.uniform(-1, 1)
+        add_doubts(sound, contexts, alone, self._rng)
+        contexts[:, LEAD] /= speed
+        sound = np.pad(sound, ((0, 0), (BLOCK + int(self._rng.integers(BLOCK)), BLOCK)))  # the frames fall anew
         colour, inputs = drawn_colour(self._rng), NetworkInputs()
         sample = colour * spectra_of(sound, SAMPLE_HOP)
         heard, wanted = (sample[:, TALKER] + sample[:, REMAINDER]).var(), sample[:, N_SIGNALS].var()
         colour *= np.sqrt(BLOCK / heard)
         first = int(self._rng.integers(len(contexts) // 2)) * (fresh and self._rng.random() < MIDWAY_SHARE)
-        for start in range(first, int(share * len(contexts)) - CHUNK_FRAMES + 1, CHUNK_FRAMES):
-            span = slice(start, start + CHUNK_FRAMES)
-            spectra = colour * spectra_of(sound[:, span.start * BLOCK : (span.stop + 1) * BLOCK].astype(np.float32))
+        for start in range(first, int(share * len(contexts) / speed) - CHUNK_FRAMES + 1, CHUNK_FRAMES):
+            span = (speed * np.arange(start, start + CHUNK_FRAMES)).astype(int)
+            spectra = colour * spectra_of(at_speed(sound, start, speed))
             inputs(spectra, contexts[span], self.features, first_row)
             context = np.tanh(contexts[span] / CONTEXT_SCALES)
-            yield Chunk(context, spectra, is_excused[span], float(wanted / heard), fresh and start == first)
+            yield Chunk(context, spectra, is_excused[span], float(wanted / heard), alone, fresh and start == first)

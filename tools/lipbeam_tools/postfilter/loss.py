@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from lipbeam.audio.stft import BLOCK, N_BINS
 from lipbeam_tools.postfilter.lanes import CHUNK_FRAMES
@@ -13,6 +14,7 @@ UNIT_POWER = BLOCK * N_BINS  # of a frame of sound whose samples have a power of
 RELATIVE_WEIGHT = 0.4  # error in dB: makes easy scenes, such as a lone talker, clean as well
 HUSH_WEIGHT = 0.08  # more makes pauses quieter, and clips more onsets
 MIN_KEPT = 0.6  # of a loud span's amplitude
+ONSET_WEIGHT, ONSET_SPANS = 1.0, 2  # the further price of losing the start of a word
 EXCUSED_WEIGHT = 0.1  # of a voice that the decision wrongly kept: more teaches the network to doubt the decision
 # The loss looks at one bin from each of these groups, and so costs a third. The voice's strongest bins all count.
 BIN_STARTS = torch.tensor([*range(20), *range(20, 40, 2), *range(40, 80, 4), *range(80, N_BINS - 1, 8)])
@@ -29,7 +31,7 @@ def loss_of(
 ) -> Tensor:
     """spectra: (6, n_frames, n_bins), real and imaginary of talker, remainder and wanted; wanted_power: (n_lanes, 1)
 
-    doubt: (n_frames,), the further cost of turning the voice down where the decision is to keep all of it
+    doubt: (n_frames,), the further cost of turning the voice down
     """
     talker, real, imaginary = gains_from(raw)
     talker_re, talker_im, rest_re, rest_im, wanted_re, wanted_im = spectra
@@ -46,5 +48,6 @@ def loss_of(
     relative = blame.mean(1) * (error.mean(1) + 3e-4 * wanted.mean(1) + 6e-4).log()
     hush = blame * (wanted < 1e-3 * wanted_power + 1e-6) * (error + 1e-5).log()
     loud = wanted > 0.05 * wanted_power + 1e-4
-    lost = loud * (MIN_KEPT - shared / (wanted + 1e-6)).clamp(0, 1) ** 2
+    is_onset = functional.pad(~loud[:, :-ONSET_SPANS], (ONSET_SPANS, 0))
+    lost = loud * (1 + ONSET_WEIGHT * is_onset) * (MIN_KEPT - shared / (wanted + 1e-6)).clamp(0, 1) ** 2
     return squared.mean() + RELATIVE_WEIGHT * relative.mean() + HUSH_WEIGHT * hush.mean() + lost_weight * lost.mean()

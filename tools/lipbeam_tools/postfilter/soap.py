@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 MOMENTUM, MEMORY = 0.9, 0.98  # of the gradient, and of its squares
-DECAY = 0.02
+DECAY = 0.04
 MAX_TURNED = 200  # a longer side keeps its own axes: finding better ones would take longer than it saves
 STEPS_PER_TURN = 10
 

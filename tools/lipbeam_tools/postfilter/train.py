@@ -9,7 +9,7 @@ from lipbeam_tools.postfilter.fit import fit_network
 from lipbeam_tools.postfilter.network import export
 from lipbeam_tools.simulation.sources import Sources
 
-N_SCENES, N_STEPS = 1400, 22_000
+N_SCENES, N_STEPS = 2100, 22_000
 HERE = Path(__file__).parent
 
 
