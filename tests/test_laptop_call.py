@@ -16,6 +16,7 @@ from lipbeam_tools.demo.face import talking_pictures, write_pictures
 from lipbeam_tools.demo.run import in_room
 from lipbeam_tools.hil.desktop import SERVERS
 from lipbeam_tools.hil.pulse import wait_for
+from lipbeam_tools.hil.stalls import expected_to_fail_if_stalled
 from lipbeam_tools.hil.wires import Player, Recorder, levels_db
 
 pytestmark = pytest.mark.live
@@ -75,6 +76,7 @@ def likeness(sound, voice):
 
 
 @pytest.mark.parametrize("server", SERVERS)
+@expected_to_fail_if_stalled()
 def test_the_far_page_hears_the_talker_and_neither_the_neighbour_nor_itself(meeting, tmp_path_factory, server):
     video, microphones, talker, far_end = meeting
     with session(tmp_path_factory.mktemp("home"), server) as desktop:

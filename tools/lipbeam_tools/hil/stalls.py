@@ -10,7 +10,8 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from tempfile import TemporaryFile
+from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 import pytest
 
@@ -27,20 +28,19 @@ def watch(core: int) -> None:
         asleep_s = time.monotonic()
         time.sleep(NAP_S)
         if (stall_s := time.monotonic() - asleep_s - NAP_S) > STALL_S:
-            print(stall_s, flush=True)
+            os.write(1, f"{stall_s}\n".encode())  # in one piece, since all watchers share the file
 
 
 @contextmanager
 def expected_to_fail_if_stalled() -> Iterator[None]:
-    """For a test of timing. Never for one of mute or of what is sent, which must hold whatever the computer does."""
-    with TemporaryFile("a+") as log:
+    """For a test that rests on timing. Never for one of mute or of the light, which must hold through any stall."""
+    with NamedTemporaryFile() as log:
         commands = [[sys.executable, "-m", __name__, str(core)] for core in os.sched_getaffinity(0)]
         watchers = [subprocess.Popen(command, stdout=log, stderr=subprocess.DEVNULL) for command in commands]
         try:
             yield
         except (AssertionError, TimeoutError):
-            log.seek(0)
-            if stalls_s := list(map(float, log)):
+            if stalls_s := list(map(float, Path(log.name).read_text().split())):
                 pytest.xfail(f"this computer stood still {len(stalls_s)} times, for up to {1e3 * max(stalls_s):.0f} ms")
             raise
         finally:

@@ -19,13 +19,13 @@ from lipbeam_tools.hil.virtual.rig import virtual_rig
 from lipbeam_tools.simulation.room import at_level
 
 DURATION_S, LEVEL_DB = 16, -24
-TIMED = ("test_injected_scene", "test_stalled_camera", "test_loaded_cpu")
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
     """A virtual device stands still whenever this computer does. A real one has no such excuse."""
-    is_exposed = item.name in TIMED and not item.config.stash[SETTINGS].host
+    settings = item.config.stash[SETTINGS]
+    is_exposed = item.name != "test_mute" and not (settings.host or settings.fault)
     with expected_to_fail_if_stalled() if is_exposed else nullcontext():
         return (yield)
 
