@@ -114,6 +114,13 @@ def test_after_long_listening_a_voice_passes_only_on_a_sign_that_it_is_the_talke
     assert most_gain(Context(**still | now)) == pytest.approx(float(is_open), abs=0.02)
 
 
+@pytest.mark.parametrize("is_recording", [False, True])
+def test_only_a_call_is_held_to_the_lips_beside_a_beam_that_is_older_than_the_network(is_recording):
+    """The offline method's first beam rests on half a minute of sound, and its first words must not wait."""
+    gain = MostGain()(Context(face_seen=1, speech=0.05, worth_s=30, is_recording=is_recording))
+    assert gain == pytest.approx(float(is_recording), abs=0.02)
+
+
 def test_the_least_gain_leaves_no_edge_in_a_voice_whose_upper_half_is_faint():
     spectra, out = np.zeros((N_SIGNALS, N_BINS), np.complex64), np.zeros(N_BINS, np.complex64)
     spectra[TALKER] = np.logspace(0.5, -3.5, N_BINS)

@@ -20,6 +20,7 @@ class Context:
 
     hear_all: float = 0.0  # 1 when every voice in the room is wanted
     room_share: float = 0.0  # how much of the microphone passes untouched
+    is_recording: float = 0.0  # 1 where the network has heard all that the beam has, since nothing restarts
     far_end_active: float = 0.0  # 1 while there is a far end with a loudspeaker
     may_hold_echo: float = 0.0  # and while that has just sounded
     is_echo_loose: float = 0.0  # and while the canceller has lost hold of it

@@ -24,7 +24,7 @@ class MostGain:
         if not (context.face_seen or context.has_place):
             return context.keep_voice
         is_newcomer = self._n_seen < WATCHING_BLOCKS and context.worth_s > 2 + self._n_seen * BLOCK / RATE
-        if context.is_echo_loose or (is_newcomer and not context.has_place):
+        if context.is_echo_loose or (is_newcomer and not (context.has_place or context.is_recording)):
             return 2 * context.speech
         if self._n_still > LISTENING_BLOCKS and not context.one_microphone:
             return max(context.speech / STIRRING, (context.speaks - 0.5) / (SURE - 0.5))

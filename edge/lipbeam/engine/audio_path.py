@@ -129,7 +129,7 @@ class AudioPath:
         context = talkers.context(heard.is_single)
         context.hear_all, context.room_share = self.gate.state in WHOLE_ROOM, self.gate.room_share
         context.far_end_active, context.may_hold_echo = heard.has_far_end, heard.may_hold_echo
-        context.is_echo_loose = heard.is_echo_loose
+        context.is_echo_loose, context.is_recording = heard.is_echo_loose, self.gate.starts_open
         out = self._finisher(signals, context)
         if not math.isfinite(energy(out)):
             self._finisher.reset()
