@@ -7,6 +7,7 @@ import numpy as np
 
 from lipbeam.audio.stft import RATE
 from lipbeam_tools.hil.pulse import wait_for
+from lipbeam_tools.hil.stalls import expected_to_fail_if_stalled
 from lipbeam_tools.hil.wires import Player, Recorder
 
 RECOVERY_S = 3
@@ -31,7 +32,9 @@ def n_silent_blocks(counts):
     return int((~counts[: len(counts) // 480 * 480].reshape(-1, 480).any(1)).sum())
 
 
+@expected_to_fail_if_stalled()
 def wait_for_call(service):
+    """Each stall leaves a gap, so amid many there is no unbroken sound to find."""
     wait_for(lambda: not n_silent_blocks(recorded(service, 0.2)), RECOVERY_S, "sound in the call")
 
 

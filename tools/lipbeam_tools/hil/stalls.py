@@ -10,8 +10,10 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from tempfile import NamedTemporaryFile
+from typing import IO
 
 import pytest
 
@@ -31,22 +33,28 @@ def watch(core: int) -> None:
             os.write(1, f"{stall_s}\n".encode())  # in one piece, since all watchers share the file
 
 
+@cache
+def watchers() -> tuple[IO[bytes], list[subprocess.Popen[bytes]]]:
+    """Their log, and one for each core. They take a moment to start, so they stay until this process ends."""
+    log = NamedTemporaryFile()  # noqa: SIM115
+    commands = [[sys.executable, "-m", __name__, str(core)] for core in os.sched_getaffinity(0)]
+    return log, [subprocess.Popen(command, stdout=log, stderr=subprocess.DEVNULL) for command in commands]
+
+
+def stalls_so_far_s() -> list[float]:
+    return list(map(float, Path(watchers()[0].name).read_text().split()))
+
+
 @contextmanager
 def expected_to_fail_if_stalled() -> Iterator[None]:
-    """For a test that rests on timing. Never for one of mute or of the light, which must hold through any stall."""
-    with NamedTemporaryFile() as log:
-        commands = [[sys.executable, "-m", __name__, str(core)] for core in os.sched_getaffinity(0)]
-        watchers = [subprocess.Popen(command, stdout=log, stderr=subprocess.DEVNULL) for command in commands]
-        try:
-            yield
-        except (AssertionError, TimeoutError):
-            if stalls_s := list(map(float, Path(log.name).read_text().split())):
-                pytest.xfail(f"this computer stood still {len(stalls_s)} times, for up to {1e3 * max(stalls_s):.0f} ms")
-            raise
-        finally:
-            for watcher in watchers:
-                watcher.kill()
-                watcher.wait()
+    """For what rests on timing. Never for a check of mute or of the light, which must hold through any stall."""
+    n_before = len(stalls_so_far_s())
+    try:
+        yield
+    except (AssertionError, TimeoutError):
+        if stalls_s := stalls_so_far_s()[n_before:]:
+            pytest.xfail(f"this computer stood still {len(stalls_s)} times, for up to {1e3 * max(stalls_s):.0f} ms")
+        raise
 
 
 if __name__ == "__main__":
