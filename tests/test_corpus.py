@@ -49,6 +49,14 @@ def test_a_real_talker_in_a_measured_room(corpus, tmp_path, face, room):
     assert clarity_db > 5.5
 
 
+@pytest.mark.parametrize("clip", ["03.mp4", "05.mp4"])
+def test_by_default_a_lone_talkers_own_recording_comes_out_whole(corpus, tmp_path, clip):
+    lipbeam.extract(corpus / "stereo" / clip, tmp_path / "out.wav")
+    voice, output = (SoundFile(path).read(RATE)[:, 0] for path in (corpus / "stereo" / clip, tmp_path / "out.wav"))
+    assert lost_percent(voice, output) < 1
+    assert si_sdr(voice, output) > 15
+
+
 @pytest.mark.parametrize("seat", ["rwcp-OFC/deg110", "rwcp-JR1/deg090"])
 def test_a_talker_is_heard_after_sitting_silent_in_a_quiet_room(corpus, model, seat):
     video = corpus / "faces/test/chalearn-fi-p22/01.mp4"

@@ -49,9 +49,12 @@ def span_beams(sound: Float32, cues: list[Cues], geometry: Geometry | None) -> l
     timed = []
     for number, seat in seats.items():
         taps = np.roll(fft.irfft(seat.separator.talker, FRAME), LOOK_AHEAD, axis=1)[:, :N_TAPS] * TAPER
+        # Whether both outputs are one voice is told from the whole stretch, and only the last span is given that.
+        in_both = seat.decision().in_both
         for span in range(-len(seat.belief.states), 0):
-            time_s = (history.n_added + 2 * span - 1) * HOP / RATE
-            timed.append((time_s, Beam(taps, number, seat.decision(span), history.worth_s, history.worth_s)))
+            time_s, decision = (history.n_added + 2 * span - 1) * HOP / RATE, seat.decision(span)
+            decision = decision._replace(in_both=max(decision.in_both, in_both))
+            timed.append((time_s, Beam(taps, number, decision, history.worth_s, history.worth_s)))
     return sorted(timed, key=lambda entry: entry[0])
 
 
