@@ -1,6 +1,7 @@
 """The simulator of life: its physics, and that its stand-in lips are no better than real ones."""
 
 import numpy as np
+import soundfile
 from scipy import signal
 
 from helpers import level_db
@@ -10,6 +11,7 @@ from lipbeam.geometry import SPEED_OF_SOUND
 from lipbeam.media.sound import SoundFile
 from lipbeam.media.video import VideoFile
 from lipbeam.speaking.synchrony import fast_part
+from lipbeam_tools.simulation.hard_scenes import ClatterSceneMaker, ListenerSceneMaker, abruptness
 from lipbeam_tools.simulation.motion import swayed
 from lipbeam_tools.simulation.random_scene import SceneMaker
 from lipbeam_tools.simulation.room import Room, heard
@@ -40,6 +42,25 @@ def test_a_rival_face_mimes_in_one_scene_and_takes_turns_in_the_next(short):
     assert np.mean([mime.lips.speech > 0.5 for mime in mimes]) > 0.5
     # The first face may be a listener.
     assert sum(first.speaking.any() and second.speaking.any() for first, second in scenes[1::2]) >= 7
+
+
+def test_a_listener_sits_alone_before_the_camera_and_mostly_keeps_silent(short):
+    sources = Sources([short[0]], [short[0]])
+    scenes = [ListenerSceneMaker(sources, seed).people(False) for seed in range(12)]
+    assert all(len(people) == 1 and people[0].speaking.any() for people in scenes)
+    assert np.mean([people[0].speaking for people in scenes]) < 0.4
+
+
+def test_clatter_is_more_abrupt_than_the_usual_noise(tmp_path):
+    hiss = 0.1 * np.random.default_rng(0).standard_normal(2 * RATE)
+    soundfile.write(steady := tmp_path / "steady.wav", hiss, RATE)
+    soundfile.write(tmp_path / "knocks.wav", hiss * (np.arange(2 * RATE) % 5000 < 200), RATE)
+    sources = Sources([steady], [steady, steady, tmp_path / "knocks.wav"])
+    usual, clatter = (
+        np.mean([abruptness(maker(sources, seed).noise()[:, 0]) for seed in range(20)])
+        for maker in (SceneMaker, ClatterSceneMaker)
+    )
+    assert clatter > usual + 0.25
 
 
 def evidence_in(dry, times_s, speech, opening, is_speaking):

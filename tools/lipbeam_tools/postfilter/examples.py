@@ -52,8 +52,8 @@ def record(
     return np.concatenate(recorder.blocks, axis=1), recorder.contexts
 
 
-def write_example(path: Path, sources: Sources, seed: int) -> None:
-    scene = SceneMaker(sources, seed).scene(faceless=seed % FACELESS_EVERY == 0)
+def write_example(path: Path, sources: Sources, seed: int, maker: type[SceneMaker]) -> None:
+    scene = maker(sources, seed).scene(faceless=seed % FACELESS_EVERY == 0 and maker is SceneMaker)
     signals, contexts = record(scene.microphones, scene.far_end, scene.cues, scene.geometry)
     hear_all = np.repeat([context.hear_all for context in contexts], BLOCK)
     wanted = np.pad(scene.talkers[..., 0].sum(0) + hear_all * scene.other_voices, (LOOK_AHEAD, 0))[:-LOOK_AHEAD]
@@ -68,10 +68,10 @@ def write_example(path: Path, sources: Sources, seed: int) -> None:
         np.savez(unfinished, sound=sound.astype(np.float16), contexts=rows, is_excused=is_excused)
 
 
-def write_examples(folder: Path, sources: Sources, n_scenes: int) -> list[Path]:
-    """One file for each scene. Those that are there already are kept, so an interrupted run resumes."""
+def write_examples(folder: Path, sources: Sources, makers: list[type[SceneMaker]]) -> list[Path]:
+    """One file for each maker in the list. Those that are there already are kept, so an interrupted run resumes."""
     folder.mkdir(parents=True, exist_ok=True)
-    paths = [folder / f"{seed}.npz" for seed in range(n_scenes)]
+    paths = [folder / f"{maker.__name__}-{seed}.npz" for seed, maker in enumerate(makers)]
     missing = [(seed, path) for seed, path in enumerate(paths) if not path.exists()]
-    simulate_all([partial(write_example, path, sources, seed) for seed, path in missing])
+    simulate_all([partial(write_example, path, sources, seed, makers[seed]) for seed, path in missing])
     return paths

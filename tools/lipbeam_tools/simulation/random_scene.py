@@ -63,10 +63,13 @@ def heard_moving(speaking: Bool, moves_s: float) -> float:
 class SceneMaker:
     """Levels are in dB from a talker's while they speak."""
 
+    manners: dict[tuple[float, float], float] | None = None  # if set, there is one face, which talks in one of these
+    company, echo_share = COMPANY, 0.19
+
     def __init__(self, sources: Sources, seed: int, has_rival: bool = False) -> None:
         """A rival is a second face whose lips move while a neighbour talks. It either takes turns or only mimes."""
         self.sources, self.rng, self.has_rival = sources, np.random.default_rng(seed), has_rival
-        self.is_vlog = seed % VLOG_EVERY == VLOG_EVERY - 1 and not has_rival
+        self.is_vlog = seed % VLOG_EVERY == VLOG_EVERY - 1 and not (has_rival or self.manners)
         self.has_mime = has_rival and seed % 2 == 0
         rng = self.rng
         size = rng.uniform((3.2, 3.2, 2.4), (9, 8, 3.4))
@@ -155,8 +158,8 @@ class SceneMaker:
 
     def people(self, may_hold: bool) -> list[Person]:
         floors, people = shared_floors(self.rng.choice([1, 2, 3], p=[0.72, 0.25, 0.03]), self.rng), []
-        if self.is_vlog:
-            floors = [drawn_floor(VLOG_MANNERS, self.rng)]
+        if manners := VLOG_MANNERS if self.is_vlog else self.manners:
+            floors = [drawn_floor(manners, self.rng)]
         if self.has_rival and not self.has_mime:
             floors = shared_floors(2, self.rng, joining_share=1)
         for n in self.rng.permutation(len(floors)):
@@ -169,8 +172,8 @@ class SceneMaker:
 
     def scene(self, faceless: bool = False) -> Scene:
         """A faceless one never shows anyone, and always has echo."""
-        rng, has_echo = self.rng, faceless or self.chance(0.19)
-        n_voices, has_noise = list(COMPANY)[rng.choice(len(COMPANY), p=[odds[has_echo] for odds in COMPANY.values()])]
+        rng, company, has_echo = self.rng, self.company, faceless or self.chance(self.echo_share)
+        n_voices, has_noise = list(company)[rng.choice(len(company), p=[odds[has_echo] for odds in company.values()])]
         n_voices = max(n_voices, int(self.has_rival))
         if self.is_vlog:
             has_echo, n_voices = False, 0
