@@ -89,22 +89,21 @@ def test_the_far_page_hears_the_talker_and_neither_the_neighbour_nor_itself(meet
             Recorder("room_microphone", environment) as room,
             Recorder("ear.monitor", environment) as ear,
         ):
+            # These take a while to make, so that comes before the video starts.
+            sounds = {"room": microphones, "far": np.column_stack([far_end, far_end])}
+            players = [Player(sink, sound, environment) for sink, sound in sounds.items()]
             connect(*pages)
             wait_for(lambda: "vision" in service.working(), 10, "the camera to wake")
-            origin_s = time.monotonic() - service.status()["played_s"]
-            n_missed = round((max(time.monotonic() - origin_s, 0) + 0.3) * RATE)
-            sounds = {"room": microphones, "far": np.column_stack([far_end, far_end])}
-            players = [Player(sink, sound[n_missed:], environment) for sink, sound in sounds.items()]
-            time.sleep(max(origin_s + n_missed / RATE - time.monotonic(), 0))
-            for player in [player.start() for player in players]:
+            played_s = service.status()["played_s"]
+            origin_s = time.monotonic() - played_s
+            time.sleep(max(-played_s, 0))
+            for player in [player.start(max(played_s, 0)) for player in players]:
                 player.wait()
             time.sleep(0.3)
     heard, sent = (x.sound()[round((origin_s - x.origin_s) * RATE) :] for x in (room, ear))
     talker_db = level_db(during(sent, "talker"), during(talker, "talker"))
     neighbour_db, echo_db = (level_db(during(sent, span), during(heard, span)) for span in ("neighbour", "echo"))
     print(f"{server}: talker {talker_db:.1f} dB, neighbour {neighbour_db:.1f} dB, echo {echo_db:.1f} dB")
-    if likeness(heard, talker) < 0.45:  # it is about 0.63 when in step, and lipbeam has no part in it
-        pytest.xfail("now and then the room's own recording is out of step with the script")
     assert during(heard, "echo").std() > during(far_end, "echo").std() / 2
     assert talker_db > -4
     assert likeness(sent, talker) > likeness(heard, talker) + 0.1

@@ -26,9 +26,10 @@ class Player:
         command = ["pacat", f"--device={sink}", "--latency-msec=300", *RAW]
         self._process = subprocess.Popen(command, stdin=subprocess.PIPE, env=environment)
         self._counts = counts.tobytes()
-        self._feeder = threading.Thread(target=self._process.communicate, args=[self._counts], daemon=True)
 
-    def start(self) -> Self:
+    def start(self, from_s: float = 0) -> Self:
+        rest = self._counts[round(from_s * CARD_RATE) * FRAME_BYTES :]
+        self._feeder = threading.Thread(target=self._process.communicate, args=[rest], daemon=True)
         self._feeder.start()
         return self
 
