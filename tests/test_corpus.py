@@ -43,10 +43,7 @@ def test_a_real_talker_in_a_measured_room(corpus, tmp_path, face, room):
     lipbeam.extract(tmp_path / "mix.wav", tmp_path / "out.wav", video=video, method="live")
     output = soundfile.read(tmp_path / "out.wav")[0]
     assert lost_percent(talker[:, 0], output) < 5
-    clarity_db = si_sdr(talker[SETTLED, 0], output[SETTLED])
-    if room == "rwcp-JR1" and 5 < clarity_db <= 5.5:
-        pytest.xfail("it comes out at 5.3 dB, with nothing lost")
-    assert clarity_db > 5.5
+    assert si_sdr(talker[SETTLED, 0], output[SETTLED]) > 5.5
 
 
 @pytest.mark.parametrize("clip", ["03.mp4", "05.mp4"])
@@ -81,7 +78,6 @@ def test_a_real_face_at_a_start_never_has_the_room_pass_unannounced(corpus, mode
     assert (np.reshape(sent, (-1, 10)) == Sending.ROOM).any(1)[whole].all()
 
 
-@pytest.mark.xfail(reason="about 5% of their first words are lost", raises=AssertionError)
 def test_a_listener_who_pulls_faces_is_heard_when_they_join_in(corpus, model):
     def cues(face, start_s):
         vision, frames = lipbeam.Vision(model), VideoFile(corpus / "faces/test" / face / "01.mp4").frames()

@@ -112,7 +112,6 @@ def test_a_short_word_after_five_minutes_of_listening_gets_through(scene):
     assert output @ spoken / (spoken @ spoken) > 0.5
 
 
-@pytest.mark.xfail(reason="3.7% of their speech is lost, and the limit is 3", raises=AssertionError)
 def test_smiles_while_listening_do_not_count_against_the_words_that_follow(scene):
     room = in_room(0 * scene.voice, scene.neighbour[::-1])[0]
     output = run_engine(np.vstack([room, scene.microphones]), scene.cues + later(scene.cues, 16))[len(room) :]

@@ -178,7 +178,6 @@ def test_an_idle_far_end_costs_nothing(scene, clean_gain_db, level):
     assert scene.gain_db(output) > clean_gain_db - 0.1
 
 
-@pytest.mark.xfail(reason="it costs about 0.8 dB", raises=AssertionError)
 def test_a_far_end_on_headphones_soon_costs_nothing(scene, clean_gain_db):
     output = run_engine(scene.microphones, scene.cues, scene.neighbour[::-1])
     assert scene.gain_db(output) > clean_gain_db - 0.5
