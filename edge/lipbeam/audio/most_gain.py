@@ -4,7 +4,7 @@ from lipbeam.audio.finisher import Context
 from lipbeam.audio.stft import BLOCK, RATE
 
 WATCHING_BLOCKS = 300  # a network that starts beside a grown beam is held to the lips for so long
-# Its scenes are too short to show a talker who listens for long, so it goes on taking still lips for a held note.
+# The network cannot time a long silence, so it may go on taking still lips for a held note.
 LISTENING_BLOCKS, STILL = 700, 0.4  # the longest note that it has met, and the probability of speech for still lips
 STIRRING = 0.25  # lips that begin to move let all through, or a first word would be clipped
 SURE = 0.7  # that they speak: the sound then overrules the lips, which may be covered unnoticed
