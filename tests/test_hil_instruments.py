@@ -8,11 +8,12 @@ import time
 
 import numpy as np
 import pytest
+import soxr
 
 from helpers import need
 from lipbeam.audio.stft import BLOCK, RATE
+from lipbeam_tools.hil.alignment import aligned
 from lipbeam_tools.hil.stalls import PRIORITY, expected_to_fail_if_stalled
-from lipbeam_tools.hil.wires import aligned
 from lipbeam_tools.metrics import si_sdr
 
 HOG = "import time; end = time.monotonic() + 0.3\nwhile time.monotonic() < end: pass"
@@ -23,6 +24,13 @@ def test_a_slip_in_the_middle_of_a_piece_is_taken_out(at_s):
     sent = np.random.default_rng(0).standard_normal(3 * RATE)
     received = np.pad(np.insert(sent, round(at_s * RATE), np.zeros(BLOCK)), 1000)
     assert si_sdr(sent, aligned(received, sent)) > 25
+
+
+@pytest.mark.parametrize("ppm", [-1000, -330, 700])
+def test_a_call_that_begins_to_drift_is_followed(scene, ppm):
+    before, after = np.split(scene.talker, [round(6.3 * RATE)])
+    received = np.pad(np.append(before, soxr.resample(after, 1, 1 + 1e-6 * ppm)), 1000)
+    assert si_sdr(scene.talker, aligned(received, scene.talker)) > 25
 
 
 def test_aligning_does_not_make_another_sound_like_the_reference():

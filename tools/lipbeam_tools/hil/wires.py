@@ -1,4 +1,4 @@
-"""Play to and record from PulseAudio or PipeWire devices, real or virtual, and line up what comes back."""
+"""Play to and record from PulseAudio or PipeWire devices, real or virtual, and find the delay between them."""
 
 import subprocess
 import threading
@@ -15,7 +15,6 @@ from lipbeam_tools.hil.pulse import CARD_RATE, wait_for
 
 RAW = ("--raw", "--format=s16le", f"--rate={CARD_RATE}", "--channels=2")
 FRAME_BYTES = 4
-PIECE, MAX_SLIP = RATE // 2, 3 * BLOCK
 
 
 class Player:
@@ -81,36 +80,6 @@ def lag_of(sound: np.ndarray, reference: np.ndarray, whitening: float = 0.5) -> 
     near, bins = peak + np.linspace(-0.5, 0.5, 13), np.arange(0, len(cross), 1 + size // 2**15)
     best = near[(np.exp(2j * np.pi * np.outer(near, bins) / size) @ cross[bins]).real.argmax()]
     return float(best - size * (best > len(sound)))
-
-
-def shifted(sound: np.ndarray, lag: float, n_samples: int) -> np.ndarray:
-    """So many samples from `lag` on."""
-    size = fft.next_fast_len(len(sound) + n_samples, real=True)
-    return fft.irfft(fft.rfft(sound, size) * np.exp(2j * np.pi * fft.rfftfreq(size) * lag), size)[:n_samples]
-
-
-def spliced(before: np.ndarray, after: np.ndarray, reference: np.ndarray) -> np.ndarray:
-    """The start of one and the rest of the other, cut where that is most like `reference`."""
-    cut = int(np.append(0, np.cumsum((before - after) * reference)).argmax())
-    return np.concatenate([before[:cut], after[cut:]])
-
-
-def aligned(sound: np.ndarray, reference: np.ndarray) -> np.ndarray:
-    """What in `sound` matches `reference`, piece by piece: clocks drift, and a sound server may slip a block."""
-    wide = shifted(sound, lag_of(sound, reference) - MAX_SLIP, len(reference) + 2 * MAX_SLIP)
-    pairs = [(wide[n : n + PIECE + 2 * MAX_SLIP], reference[n : n + PIECE]) for n in range(0, len(reference), PIECE)]
-    lags, pieces = [float(MAX_SLIP)], []
-    for near, wanted in pairs:
-        lags.append(lag_of(near, wanted, whitening=0) if wanted.var() > 0.1 * reference.var() else lags[-1])
-    for (near, wanted), last, own, following in zip(pairs, lags, lags[1:], [*lags[2:], lags[-1]], strict=False):
-        piece = shifted(near, own, len(wanted))
-        # A slip falls inside a piece, whose one end then belongs with its neighbour.
-        if abs(last - own) > 1:
-            piece = spliced(shifted(near, last, len(wanted)), piece, wanted)
-        if abs(following - own) > 1:
-            piece = spliced(piece, shifted(near, following, len(wanted)), wanted)
-        pieces.append(piece)
-    return np.concatenate(pieces)
 
 
 def levels_db(sound: np.ndarray) -> np.ndarray:

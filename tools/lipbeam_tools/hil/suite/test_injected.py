@@ -10,10 +10,11 @@ import lipbeam
 from lipbeam.audio.stft import BLOCK, RATE
 from lipbeam_tools.demo.face import FPS, talking_pictures, write_pictures
 from lipbeam_tools.demo.run import in_room
+from lipbeam_tools.hil.alignment import aligned
 from lipbeam_tools.hil.desk import Desk
 from lipbeam_tools.hil.device import Device
 from lipbeam_tools.hil.results import Results
-from lipbeam_tools.hil.wires import aligned, levels_db
+from lipbeam_tools.hil.wires import levels_db
 from lipbeam_tools.metrics import SETTLING_S, lost_percent, si_sdr
 
 
