@@ -21,10 +21,11 @@ import lipbeam
 from helpers import level_db, need
 from lipbeam.audio.stft import RATE
 from lipbeam.media.sound import SoundFile
+from lipbeam_tools.hil.alignment import aligned
 from lipbeam_tools.hil.pulse import wait_for
 from lipbeam_tools.hil.service import LIPBEAM
 from lipbeam_tools.hil.stalls import expected_to_fail_if_stalled
-from lipbeam_tools.hil.wires import Player, Recorder, aligned
+from lipbeam_tools.hil.wires import Player, Recorder
 from lipbeam_tools.metrics import lost_percent
 from live import (
     NOISE,
@@ -161,10 +162,11 @@ def test_far_end_blocks_that_are_missing_are_counted(service):
         assert service.status()["far_end_gaps"] - before >= 20
 
 
-def test_the_parts_that_carry_sound_have_locked_memory_and_no_open_mute_file(service):
+def test_the_parts_that_carry_sound_have_real_time_locked_memory_and_no_open_mute_file(service):
     need(os.geteuid() == 0, "root's right to lock memory")
     for part in ("audio", "call"):
         folder = Path(f"/proc/{pid_of(service, part)}")
+        assert {os.sched_getscheduler(int(thread.name)) for thread in folder.glob("task/*")} == {os.SCHED_FIFO}
         assert int(re.search(r"VmLck:\s+(\d+)", (folder / "status").read_text())[1]) > 0
         assert not any(link.readlink().name == "muted" for link in (folder / "fd").iterdir())
 

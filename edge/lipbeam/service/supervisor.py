@@ -16,6 +16,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from lipbeam.errors import LipbeamError
@@ -184,7 +185,8 @@ def go_real_time(priority: int) -> None:
     """As far as the system allows. Pages are locked as they are used, so that none is read from the card again."""
     ctypes.CDLL(None).mlockall(MCL_CURRENT | MCL_ONFAULT)
     try:
-        os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(priority))
+        for thread in Path("/proc/self/task").iterdir():  # ALSA's plugin for a sound server has one of its own
+            os.sched_setscheduler(int(thread.name), os.SCHED_FIFO, os.sched_param(priority))
     except PermissionError:
         ask_realtime_kit()
 
