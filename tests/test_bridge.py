@@ -167,6 +167,43 @@ def test_a_stall_is_not_taken_for_drift(device):
     assert largest_click(np.concatenate(host.taken[300:]), host.rate) < 1e-3
 
 
+@pytest.mark.parametrize("at", [300, 350, 397, 398, 399])
+@pytest.mark.parametrize("catches_up", [True, False])
+def test_a_stall_of_the_server_itself_is_not_taken_for_drift(at, catches_up):
+    """Its clock stands still too, so the level steps up and nothing runs dry."""
+    server, hiss = SoundServer(), np.random.default_rng(0).normal(0, 1e-3, BLOCK).astype(np.float32)
+    sender, blocks = Sender(server, catches_up=catches_up), np.arange(1000)
+    times_s = (blocks - np.clip(blocks - at, 0, 2)) / 100 + 0.001
+    send(sender, server, times_s[:at])
+    before_s = sender.level_s
+    send(sender, server, times_s[at:800])
+    assert (sender.n_slips, sender.drift.speed) == (0, 1)
+    send(sender, server, times_s[800:], hiss)
+    assert sender.level_s == pytest.approx(before_s + 0.02 * (not catches_up), abs=0.001)
+
+
+def test_after_a_slip_a_loudspeaker_is_neither_resampled_nor_cut_for_its_servers_jitter():
+    """PulseAudio's requests come up to a period early or late, in slow waves, and now and then one is missed."""
+    server = SoundServer()
+    server.packet = 48
+    sender, times_s = Sender(server, cushion_s=0.015), with_stall(200, 1000, 5)
+    times_s[100:] += 0.003 * np.sin(np.arange(900) / 70)
+    times_s[700] = times_s[699]
+    send(sender, server, [*with_stall(0, 200, 0), *times_s])
+    assert (sender.n_slips, sender.n_lost, sender.drift.speed) == (1, 0, 1)
+
+
+@pytest.mark.parametrize("ppm", [-250, 250])
+def test_a_sound_servers_drift_is_not_taken_for_stalls(ppm):
+    server = SoundServer(ppm)
+    sender, times_s = Sender(server), np.arange(30_000) / 100 + np.random.default_rng(0).uniform(0, 0.003, 30_000)
+    send(sender, server, times_s[:15_000])
+    n_slips = sender.n_slips
+    send(sender, server, times_s[15_000:])
+    assert (sender.n_slips, sender.n_lost) == (n_slips, 0)
+    assert sender.drift.steady == pytest.approx(-ppm * 1e-6, abs=1e-4)
+
+
 def test_a_host_that_wakes_hears_nothing_of_what_was_said_while_it_slept():
     host = Host()
     sender, receiver = Sender(host), Receiver(host)

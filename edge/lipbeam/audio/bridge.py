@@ -3,6 +3,7 @@
 Each side is called once for every block of the microphones. It resamples by whatever ratio keeps its buffer level.
 """
 
+import math
 import statistics
 from typing import Protocol
 
@@ -15,10 +16,11 @@ from lipbeam.kernel import Float32
 WINDOW_BLOCKS = 100  # the buffer's level is the median of so many
 # A critically damped loop, per window. It follows 250 ppm within 2 ms, and its pitch change cannot be heard.
 PROPORTIONAL, INTEGRAL, MAX_DRIFT = 0.1, 0.0025, 1e-3
+STALL_S = 0.015  # by so much a stall widens the range of a window's levels; drift moves them by one period at most
 # The first cushion covers a call that is 3 ms late, and those 2 ms. It grows each time that the device runs dry.
 FIRST_CUSHION_S, CUSHION_STEP_S, MAX_CUSHION_S = 0.005, 0.003, 0.021
 SPARE_S = 0.001  # a server takes whole periods, so any more only adds delay; this much tells late from dry
-MAX_BACKLOG_S = 0.025
+MAX_BACKLOG_S, MAX_KEPT_BACKLOG_S = 0.025, 0.06  # a delay that is kept needs room above it, or it soon slips again
 IDLE_BLOCKS = 20
 PAUSE_BLOCKS, PAUSE_POWER = 20, 1e-5  # longer than a gap within a word, and fainter than speech: -50 dBFS
 RECEIVING_CUSHION_BLOCKS, MAX_RECEIVED_BLOCKS = 4, 12
@@ -45,21 +47,27 @@ class Input(Protocol):
 class Drift:
     """The speed that holds a buffer at its first level, or at `lowest_s` if that is more.
 
-    It is exactly 1 until the level leaves `tolerance_s`.
+    It is exactly 1 until the level leaves `tolerance_s`. After a stall of over `stall_s` it holds the new level.
     """
 
-    def __init__(self, tolerance_s: float = 0.0) -> None:
+    def __init__(self, tolerance_s: float = 0.0, stall_s: float = math.inf) -> None:
         self.speed = 1.0
         self.steady = 0.0  # how the clocks differ: speed - 1 without the passing corrections
         self.wanted_s: float | None = None
         self._levels_s: list[float] = []
-        self._tolerance_s = tolerance_s
+        self._tolerance_s, self._wary_tolerance_s = tolerance_s, tolerance_s / 2
+        self._stall_s, self._range_s = stall_s, math.inf
 
     def __call__(self, level_s: float, lowest_s: float = 0.0) -> None:
         self._levels_s.append(level_s)
         if len(self._levels_s) < WINDOW_BLOCKS:
             return
-        level_s, self._levels_s = statistics.median(self._levels_s), []
+        levels_s, self._levels_s = self._levels_s, self._levels_s[-1:]  # so that no step falls between two windows
+        usual_range_s, self._range_s = self._range_s, max(levels_s) - min(levels_s)
+        if self._range_s > usual_range_s + self._stall_s:
+            self.wanted_s, self.speed = None, 1 + self.steady
+            return
+        level_s = statistics.median(levels_s)
         if self.wanted_s is None:
             self.wanted_s = max(level_s, lowest_s)
         error_s = level_s - self.wanted_s
@@ -69,9 +77,9 @@ class Drift:
             self.speed = 1 + min(max(self.steady + PROPORTIONAL * error_s, -MAX_DRIFT), MAX_DRIFT)
 
     def slipped(self) -> None:
-        """The buffer ran dry or over, and starts again. The clocks are then taken to differ."""
+        """The buffer ran dry or over, and starts again. Drift may be the cause, so less of it is let pass."""
         if self.wanted_s is not None:
-            self._tolerance_s, self.wanted_s = 0.0, None
+            self._tolerance_s, self.wanted_s = min(self._tolerance_s, self._wary_tolerance_s), None
         self._levels_s = []
 
     def lower(self, by_s: float) -> None:
@@ -84,8 +92,8 @@ class Drift:
 class Sender:
     """The device's own buffer takes up the slack, so the bridge adds only its cushion to the delay.
 
-    With `catches_up`, the delay that a slip leaves is cut out of the next pause. That is not for a loudspeaker, whose
-    echo it would move.
+    With `catches_up`, the delay that a slip or a stall leaves is cut out of the next pause. That is not for a
+    loudspeaker, whose echo it would move. So would resampling, for many seconds and too fast to follow.
     """
 
     def __init__(
@@ -97,13 +105,14 @@ class Sender:
         rate: int = RATE,
     ) -> None:
         """`rate` is that of the blocks."""
-        self.drift = Drift(0.0 if output.is_card else 1.5 * output.period_s)
+        self.drift = Drift(0.0 if output.is_card else 1.5 * output.period_s, STALL_S)
         self.n_slips = 0
         self.n_lost = 0  # samples at the output's rate that were taken while it flowed, and then thrown away
         self.level_s = 0.0
         self._output, self._same_clock, self._catches_up = output, same_clock, catches_up
         self._resampler = Resampler(rate, output.rate, 1)
         self._backlog = np.zeros(0, np.float32)
+        self._max_backlog_s = MAX_BACKLOG_S if catches_up else MAX_KEPT_BACKLOG_S
         self._unseen_s = output.period_s if output.is_card else 0.0  # the most that is played and not yet told
         self._cushion_s = cushion_s if output.is_card else max(cushion_s, output.period_s + SPARE_S)
         self._return_to_s: float | None = None  # the level to go back to in a pause
@@ -137,7 +146,10 @@ class Sender:
             return
         told_s = (n_held + len(self._backlog)) / output.rate
         self.level_s = max(told_s - self._unseen_s / 2, 0.0)
+        wanted_s = self.drift.wanted_s
         self.drift(told_s, self._first_level_s - self._unseen_s / 2 if output.is_card else 0.0)
+        if self.drift.wanted_s is None:
+            self._return_to_s = self._return_to_s or wanted_s
         self._mend_backlog(n_held)
         if self._catches_up:
             samples = self._without_delay(samples, not gain or float(block @ block) < PAUSE_POWER * len(block))
@@ -166,7 +178,7 @@ class Sender:
             self._cushion_s = min(self._cushion_s + CUSHION_STEP_S, MAX_CUSHION_S)
             silence = np.zeros(max(round(self._first_level_s * rate) - n_told, n_unseen), np.float32)
             self._backlog = np.concatenate([silence, self._backlog])
-        elif len(self._backlog) > MAX_BACKLOG_S * rate + 2 * n_unseen:
+        elif len(self._backlog) > self._max_backlog_s * rate + 2 * n_unseen:
             self.n_lost += len(self._backlog)
             self._backlog = self._backlog[:0]
         else:
