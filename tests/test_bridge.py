@@ -194,7 +194,7 @@ def test_after_a_slip_a_loudspeaker_is_neither_resampled_nor_cut_for_its_servers
 
 
 @pytest.mark.parametrize("ppm", [-250, 250])
-def test_a_sound_servers_drift_is_not_taken_for_stalls(ppm):
+def test_two_clocks_through_a_sound_server_are_not_taken_for_stalls(ppm):
     server = SoundServer(ppm)
     sender, times_s = Sender(server), np.arange(30_000) / 100 + np.random.default_rng(0).uniform(0, 0.003, 30_000)
     send(sender, server, times_s[:15_000])
