@@ -131,6 +131,29 @@ def test_the_least_gain_leaves_no_edge_in_a_voice_whose_upper_half_is_faint():
 
 
 @pytest.mark.parametrize(
+    ("spells", "size", "is_held_up"),
+    [
+        ([(300, {}, 0)], 1, False),
+        ([(300, {}, 0)], 3, True),
+        ([(30, {}, 0)], 1, True),
+        ([(300, {}, 1)], 1, True),
+        ([(300, {"lips_shown": 0}, 0)], 1, True),
+        ([(300, {}, 0), (2000, {"speech": 1}, 1)], 1, True),
+    ],
+    ids=["the room", "a word above it", "a missed word", "a laugh that was kept", "a mask", "a room long gone"],
+)
+def test_lips_that_move_do_not_bring_back_what_was_removed_while_they_were_still(spells, size, is_held_up):
+    least_gain, spectra, noise = LeastGain(), np.zeros((N_SIGNALS, N_BINS), np.complex64), np.zeros(N_BINS, np.float32)
+    spectra[TALKER], still = 1, {"face_seen": 1, "lips_shown": 1, "speech": 0}
+    for n_frames, known, gain in spells:
+        for _ in range(n_frames):
+            least_gain(spectra, Context(**still | known), 1.0, noise, gain * spectra[TALKER])
+    for _ in range(30):
+        least_gain(size * spectra, Context(**still | {"speech": 1}), 1.0, noise, out := np.zeros(N_BINS, np.complex64))
+    assert abs(out) == pytest.approx(0.5 * size * is_held_up, abs=0.01)
+
+
+@pytest.mark.parametrize(
     ("known", "is_kept"),
     [
         ({}, True),

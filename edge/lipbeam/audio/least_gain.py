@@ -14,8 +14,13 @@ MIDDLE = N_BINS // 2  # an "s" has the upper half to itself
 REACH = np.array([np.linspace(2, 0, N_BINS), np.linspace(-1, 3, N_BINS)], np.float32).clip(0, 1)
 N_CANCELLED_BINS = 145  # above 7.2 kHz sound is aliased, and the echo of a drifting loudspeaker cannot be cancelled
 LEAST_GAIN = 0.5  # higher loses fewer words, and lets more of the room through with them
-# A loud sound is above these shares of the microphone's usual power, of the steady noise, and of what is not kept.
-OF_USUAL, OF_NOISE, OF_REST = 0.03, 6.0, 0.3
+# A loud sound is above these shares of the microphone's usual power, of the steady noise, of what is not kept, and of
+# the room: what the network removes while the lips are still.
+OF_USUAL, OF_NOISE, OF_REST, OF_ROOM = 0.03, 6.0, 0.3, 3.0
+ROOM_LEARNING, ROOM_FORGETTING = 0.01, 0.001  # per frame: a second of still lips, and ten seconds of any
+# The room climbs from this share of the usual power, and a frame counts as at most so many times what it has reached.
+# Or a word that the detector missed would be taken for the room.
+FAINT, MAX_ROOM_STEP = 0.01, 3.0
 YOUNG_S = 3.0  # a beam that rests on so little sound may have lost half of a voice to the remainder
 SMOOTHING = 0.3  # per frame
 
@@ -26,6 +31,7 @@ def raise_gain(
     n_bins: int,
     share: float,
     least: float,
+    stillness: float,
     usual: float,
     noise: Float32,
     means: Float32,
@@ -33,7 +39,7 @@ def raise_gain(
 ) -> None:
     """Move the first `n_bins` of `out` toward what is to be kept: the talker's output, and `share` of the remainder.
 
-    means: (2, 3), carried between calls: each half's power that is to be kept, that is not, and that is in `out`
+    means: (2, 4), carried between calls: each half's power that is to be kept, that is not, in `out` and of the room
     """
     kept_share, steps = np.float32(share), scratch((2,), np.float32)
     for half, (first, end) in enumerate(((0, MIDDLE), (MIDDLE, n_bins))):
@@ -47,7 +53,11 @@ def raise_gain(
         mean = means[half]
         for k, now in enumerate((inside, outside * np.float32(1 - share) ** 2, shared)):
             mean[k] += SMOOTHING * (now - mean[k]) + 1e-30
-        loud = mean[0] / (OF_USUAL * N_BINS * usual + OF_NOISE * share * steady + OF_REST * mean[1] + 1e-20) - 0.5
+        removed = min(max(inside - shared, 0), MAX_ROOM_STEP * (mean[3] + FAINT * N_BINS * usual))
+        learning = ROOM_LEARNING * stillness
+        mean[3] += learning * removed - max(learning, ROOM_FORGETTING) * mean[3] + 1e-30
+        background = OF_USUAL * N_BINS * usual + OF_NOISE * share * steady + OF_REST * mean[1] + OF_ROOM * mean[3]
+        loud = mean[0] / (background + 1e-20) - 0.5
         gain = min(mean[2] / mean[0], 0.9)
         steps[half] = min(max((least * min(max(loud, 0), 1) - gain) / (1 - gain), 0), 1)
     for f in range(n_bins):
@@ -57,7 +67,7 @@ def raise_gain(
 
 class LeastGain:
     def __init__(self) -> None:
-        self._means = np.zeros((2, 3), np.float32)
+        self._means = np.zeros((2, 4), np.float32)
 
     def __call__(self, spectra: Complex64, context: Context, usual: float, noise: Float32, out: Complex64) -> None:
         """Change the network's `out` in place, given the microphone's usual power in a bin and its noise in each."""
@@ -68,4 +78,6 @@ class LeastGain:
         least = LEAST_GAIN * context.keep_voice * (shown + covered)
         youth = min(1.5 - context.worth_s / YOUNG_S, 1.0) * (1 - context.far_end_active)
         n_bins = N_CANCELLED_BINS if context.may_hold_echo else N_BINS
-        raise_gain(spectra, n_bins, float(max(context.keep_remainder, youth)), least, usual, noise, self._means, out)
+        share = float(max(context.keep_remainder, youth))
+        stillness = context.lips_shown * max(1 - 2 * context.speech, 0.0)
+        raise_gain(spectra, n_bins, share, least, stillness, usual, noise, self._means, out)
