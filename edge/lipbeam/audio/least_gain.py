@@ -53,7 +53,7 @@ def raise_gain(
         mean = means[half]
         for k, now in enumerate((inside, outside * np.float32(1 - share) ** 2, shared)):
             mean[k] += SMOOTHING * (now - mean[k]) + 1e-30
-        removed = min(max(inside - shared, 0), MAX_ROOM_STEP * (mean[3] + FAINT * N_BINS * usual))
+        removed = min(max(float(inside - shared), 0.0), MAX_ROOM_STEP * (mean[3] + FAINT * N_BINS * usual))
         learning = ROOM_LEARNING * stillness
         mean[3] += learning * removed - max(learning, ROOM_FORGETTING) * mean[3] + 1e-30
         background = OF_USUAL * N_BINS * usual + OF_NOISE * share * steady + OF_REST * mean[1] + OF_ROOM * mean[3]
